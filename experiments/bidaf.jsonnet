@@ -1,0 +1,12 @@
+// BiDAF with character embeddings (report 1).
+(import 'lib/report1.libsonnet') {
+  hidden:: 100,
+  dropout:: 0.2,
+  batch_size:: 64,
+  model+: { encoder: $.lstm } + $.bidaf_head,
+  trainer+: {
+    optimizer: { type: 'adadelta', lr: 0.5 },
+    learning_rate_scheduler: null,
+    moving_average+: { decay: 0.999 },
+  },
+}

@@ -1,0 +1,12 @@
+// Where data, vectors and pretrained models come from. Each variable may be left unset.
+local variable(name, default) = if std.extVar(name) == '' then default else std.extVar(name);
+local squad(file) = 'https://rajpurkar.github.io/SQuAD-explorer/dataset/' + file + '.json';
+
+{
+  train(version):: variable('QA_TRAIN', squad('train-v' + version)),
+  dev(version):: variable('QA_DEV', squad('dev-v' + version)),
+  vectors:: variable('QA_VECTORS', 'https://nlp.stanford.edu/data/glove.840B.300d.zip'),
+  encoder(default):: variable('QA_ENCODER', default),
+  pipeline:: variable('QA_PIPELINE', 'en_core_web_sm'),
+  teacher:: variable('QA_TEACHER', null),
+}

@@ -1,0 +1,64 @@
+// The input layer of the reports' models: words, characters, token features and context.
+local sources = import 'sources.libsonnet';
+
+(import 'base.libsonnet') {
+  hidden:: error 'set hidden',
+  dropout:: error 'set dropout',
+  embedding_width:: $.hidden,
+  word_dropout:: $.dropout,
+  character_width:: 64,  // 0 leaves characters out
+  train_unknown:: true,
+  features:: [],  // any of all_features
+  contextual:: null,  // transformer_xl or hugging_face
+
+  all_features:: ['pos', 'entity', 'exact_match', 'lower_match', 'lemma_match', 'tfidf'],
+  transformer_xl:: {
+    type: 'qa_transformer_xl',
+    model_name: sources.encoder('transfo-xl/transfo-xl-wt103'),
+  },
+  hugging_face:: {
+    type: 'qa_transformer',
+    model_name: sources.encoder('sentence-transformers/all-MiniLM-L6-v2'),
+  },
+
+  vocabulary: { type: 'qa_vectors', pretrained_file: sources.vectors },
+  dataset_reader+: {
+    token_indexers: {
+      words: { type: 'qa_words' },
+      [if $.character_width > 0 then 'characters']: { type: 'qa_characters' },
+      [if $.features != [] then 'features']: {
+        type: 'qa_features',
+        features: $.features,
+        pipeline: sources.pipeline,
+      },
+      [if $.contextual != null then 'contextual']: {
+        type: $.contextual.type,
+        model_name: $.contextual.model_name,
+      },
+    },
+  },
+  model+: {
+    embedder: {
+      type: 'qa_highway',
+      hidden_dim: $.embedding_width,
+      token_embedders: {
+        words: {
+          type: 'qa_words',
+          pretrained_file: sources.vectors,
+          train_unknown: $.train_unknown,
+          dropout: $.word_dropout,
+        },
+        [if $.character_width > 0 then 'characters']: {
+          type: 'qa_characters',
+          embedding_dim: $.character_width,
+          num_filters: $.character_width,
+          dropout: $.word_dropout / 2,
+        },
+      },
+      appended: {
+        [if $.features != [] then 'features']: { type: 'qa_features', features: $.features },
+        [if $.contextual != null then 'contextual']: $.contextual,
+      },
+    },
+  },
+}

@@ -1,0 +1,33 @@
+"""Extractive question answering as an AllenNLP plugin.
+
+`qa_plugins.pth` imports this module whenever Python starts, so it must stay light: the public
+names load on first use, and so do the registrables (see `compat.registry`).
+"""
+
+from qa_plugins.compat import hook
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from qa_plugins.decoding.answers import Answer, Candidate, Failure
+    from qa_plugins.errors import InputError
+    from qa_plugins.inference.loading import load
+    from qa_plugins.inference.reader import Reader
+
+__all__ = ["Answer", "Candidate", "Failure", "InputError", "Reader", "load"]
+
+_HOMES = {
+    "Answer": "decoding.answers",
+    "Candidate": "decoding.answers",
+    "Failure": "decoding.answers",
+    "InputError": "errors",
+    "Reader": "inference.reader",
+    "load": "inference.loading",
+}
+
+hook.install()
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(__import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]), name)

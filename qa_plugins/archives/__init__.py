@@ -1,0 +1,1 @@
+"""Run folders and archives: what they hold, and opening them safely."""

@@ -1,0 +1,46 @@
+"""The files of a run folder, and the ones that modules add so that an archive stands alone."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from qa_plugins.compat.registry import opening_archive
+from qa_plugins.errors import InputError
+from qa_plugins.files import replacing
+
+FORMAT_VERSION = 1
+FORMAT = "qa_format.json"
+ASSETS = "assets"  # tokenizers, network shapes and pipelines
+INITIAL_WEIGHTS = "initial.th"  # every tensor before the first step; written once
+BEST_WEIGHTS = "best.th"  # the tensors that training changes
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="qa_plugins-")
+
+
+def asset(serialization_dir: str | None, name: str, create: Callable[[Path], object]) -> Path:
+    """The path of an asset in this run or archive. A new run calls `create` to write it."""
+    folder = serialization_dir or tempfile.mkdtemp(dir=_scratch().name)
+    path = Path(folder, ASSETS, name)
+    if not path.resolve().is_relative_to(Path(folder, ASSETS).resolve()):
+        raise InputError(f"'{name}' cannot be the name of an asset")
+    if not path.exists():
+        if opening_archive.get():
+            raise InputError(f"the archive lacks {ASSETS}/{name}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Another worker may get there first, and its copy is as good.
+        with suppress(FileExistsError), replacing(path) as draft:
+            create(draft)
+            if path.exists():
+                raise FileExistsError(path)
+    return path
+
+
+def weights_are_stored(serialization_dir: str | None) -> bool:
+    """Whether stored weights will follow, so that a module need not read its pretrained ones."""
+    in_run = serialization_dir is not None and Path(serialization_dir, INITIAL_WEIGHTS).exists()
+    return in_run or opening_archive.get()

@@ -1,0 +1,1 @@
+"""Thin subcommands of `allennlp`."""

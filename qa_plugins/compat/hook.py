@@ -1,0 +1,27 @@
+"""The import hook. It runs in every Python process, and does nothing until AllenNLP is imported."""
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+
+SECOND_LINE = "pip install --no-deps allennlp==2.10.1 allennlp-models==2.10.1"
+
+
+class AllenNlpFinder:
+    @staticmethod
+    def find_spec(
+        name: str, path: "Sequence[str] | None" = None, target: object = None
+    ) -> "ModuleSpec | None":
+        if name.partition(".")[0] not in ("allennlp", "allennlp_models"):
+            return None
+        from qa_plugins.compat.loader import find_adapted
+
+        return find_adapted(name, path)
+
+
+def install() -> None:
+    if AllenNlpFinder not in sys.meta_path:
+        sys.meta_path.insert(0, AllenNlpFinder)

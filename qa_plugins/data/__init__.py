@@ -1,0 +1,1 @@
+"""From examples to tensors: tokens, windows, indexers and batches."""

@@ -1,0 +1,1 @@
+"""TokenIndexers that produce arrays."""

@@ -1,0 +1,88 @@
+"""Opens a MODEL: an archive, a run folder, or a reader on the Hugging Face hub."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from allennlp.common.checks import check_for_gpu
+from allennlp.models import load_archive
+
+from qa_plugins.archives.packing import read_config, unpacked
+from qa_plugins.archives.stock import find_archive
+from qa_plugins.data.batching import DEFAULT_BATCH_SIZE
+from qa_plugins.data.dataset_reader import SquadReader
+from qa_plugins.device import default_cuda_device
+from qa_plugins.errors import InputError
+from qa_plugins.inference.reader import Reader
+from qa_plugins.models.span import SpanModel
+
+HUB_PREFIX = "hf://"
+
+
+class OtherModelError(InputError):
+    """The archive holds an AllenNLP model that is not one of this package's readers."""
+
+
+class Opened(NamedTuple):
+    reader: Reader
+    config: dict[str, Any]
+    folder: Path  # with the model's assets
+
+
+def is_reader(config: dict[str, Any]) -> bool:
+    """Whether a config's model is a SpanModel, ours or a subclass, over our dataset reader."""
+    from allennlp.common import Registrable
+    from allennlp.models import Model
+
+    model = config.get("model")
+    name = model.get("type") if isinstance(model, dict) else None
+    if not isinstance(name, str):
+        return False
+    registered = Registrable._registry[Model].get(name, (object,))[0]
+    return name.startswith("qa_") and registered is object or issubclass(registered, SpanModel)
+
+
+@contextmanager
+def opened(
+    model: str | os.PathLike[str],
+    cuda_device: int | None = None,
+    batch_size: int = DEFAULT_BATCH_SIZE,
+    overrides: str | dict[str, Any] = "",
+    weights_file: str | None = None,
+) -> Iterator[Opened]:
+    name = os.fspath(model)
+    cuda_device = default_cuda_device() if cuda_device is None else cuda_device
+    check_for_gpu(cuda_device)
+    if name.startswith("builtin:"):
+        raise InputError(f"{name}: this version ships no trained reader. Name an archive or hf://NAME.")
+    if name.startswith(HUB_PREFIX) and not name.endswith(".tar.gz"):
+        from qa_plugins.inference.hub import hub_reader
+
+        with tempfile.TemporaryDirectory(prefix="qa_plugins-") as scratch:
+            source = name.removeprefix(HUB_PREFIX)
+            reader, config = hub_reader(source, scratch, cuda_device, batch_size, overrides)
+            yield Opened(reader, config, Path(scratch))
+        return
+    with unpacked(find_archive(name)) as folder:
+        if not is_reader(read_config(folder, name)):
+            raise OtherModelError(f"{name} is an AllenNLP model, but not a qa_plugins reader")
+        archive = load_archive(folder, cuda_device, overrides, weights_file)
+        if not isinstance(archive.validation_dataset_reader, SquadReader):
+            raise OtherModelError(f"{name} does not use the qa_squad dataset reader")
+        reader = Reader(archive.model, archive.validation_dataset_reader, batch_size)
+        yield Opened(reader, archive.config.as_dict(quiet=True), folder)
+
+
+def load(
+    model: str | os.PathLike[str],
+    *,
+    cuda_device: int | None = None,
+    batch_size: int = DEFAULT_BATCH_SIZE,
+    overrides: str | dict[str, Any] = "",
+) -> Reader:
+    """A GPU is used when there is one, unless `cuda_device` is -1."""
+    with opened(model, cuda_device, batch_size, overrides) as (reader, _, _):
+        return reader

@@ -1,0 +1,1 @@
+"""Models: assemblies of the modules."""

@@ -1,0 +1,46 @@
+"""Training targets as distributions over positions, so gold and teacher labels share one loss."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+def _one_hot(span: Tensor, mask: Tensor) -> Tensor:
+    """(batch, 2, length). A row with no target, whose span is -1, is all zero."""
+    return (span[..., None] == torch.arange(mask.size(1), device=mask.device)).float()
+
+
+class Targets(NamedTuple):
+    positions: Tensor  # (batch, 2, passage length): start and end distributions
+    weights: Tensor  # (batch,); 0 where there is nothing to learn
+    plausible: Tensor  # like `positions`
+
+    @classmethod
+    def of(
+        cls,
+        mask: Tensor,
+        no_answer_weight: float,
+        span: Tensor,
+        plausible_span: Tensor,
+        distribution: Tensor | None = None,
+    ) -> "Targets":
+        if distribution is None:
+            positions = _one_hot(span, mask)
+        else:
+            positions = torch.nn.functional.pad(distribution, (0, mask.size(1) - distribution.size(2)))
+        weights = positions[:, 0].sum(1) + (no_answer_weight - 1) * positions[:, 0, 0]
+        return cls(positions, weights, _one_hot(plausible_span, mask))
+
+    @property
+    def unanswerable(self) -> Tensor:
+        return self.positions[:, 0, 0]
+
+    def mean(self, losses: Tensor) -> Tensor:
+        return (losses * self.weights).sum() / (self.weights > 0).sum().clamp(min=1)
+
+
+def span_loss(start: Tensor, end: Tensor, targets: Targets) -> Tensor:
+    """The start's cross-entropy plus the end's."""
+    log_probabilities = torch.stack([start, end], 1).log_softmax(-1)
+    return targets.mean(-(targets.positions * log_probabilities).sum((1, 2)))

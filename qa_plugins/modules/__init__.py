@@ -1,0 +1,1 @@
+"""Tensors in, tensors out. Masks are boolean, and True for a real token."""

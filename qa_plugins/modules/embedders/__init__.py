@@ -1,0 +1,1 @@
+"""TokenEmbedders, and the TextFieldEmbedder that joins them."""

@@ -1,0 +1,65 @@
+"""Bidirectional LSTMs."""
+
+import torch
+from allennlp.modules import Seq2SeqEncoder
+from overrides import override
+from torch import Tensor, nn
+
+from qa_plugins.device import active_dtype
+from qa_plugins.modules.dropout import Dropout
+from qa_plugins.modules.encoders.base import Encoder
+from qa_plugins.modules.masking import reverse_rows
+
+
+@Seq2SeqEncoder.register("qa_bilstm")
+class BiLstm(Encoder):
+    """`hidden_dim` is the width of one direction. Dropout follows each layer.
+
+    Packed sequences miss oneDNN's kernel, and need lengths on the host. So each direction runs
+    over right-padded rows, reversed by their own lengths for the backward one, which is exact.
+    """
+
+    def __init__(
+        self,
+        input_dim: int,
+        hidden_dim: int,
+        num_layers: int = 1,
+        dropout: float = 0.0,
+        dropout_across_time: bool = False,
+    ) -> None:
+        super().__init__(input_dim, 2 * hidden_dim)
+        widths = [input_dim] + [2 * hidden_dim] * (num_layers - 1)
+        self.forwards, self.backwards = (
+            nn.ModuleList(nn.LSTM(width, hidden_dim, batch_first=True) for width in widths)
+            for _ in range(2)
+        )
+        self._dropout = Dropout(dropout, dropout_across_time)
+
+    @override
+    def is_bidirectional(self) -> bool:
+        return True
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        dtype = active_dtype(inputs)
+        states = inputs.to(dtype)
+        for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
+            behind = reverse_rows(backwards(reverse_rows(states, mask))[0], mask)
+            states = self._dropout(torch.cat([forwards(states)[0], behind], -1).to(dtype))
+        return states * mask[..., None].to(dtype)
+
+
+@Seq2SeqEncoder.register("qa_three_level")
+class ThreeLevelLstm(Encoder):
+    """Report 2's low, high and full levels, side by side in the output."""
+
+    def __init__(self, input_dim: int, hidden_dim: int, dropout: float = 0.0) -> None:
+        super().__init__(input_dim, 6 * hidden_dim)
+        self.low, self.high, self.full = (
+            BiLstm(width, hidden_dim, dropout=dropout, dropout_across_time=True)
+            for width in (input_dim, 2 * hidden_dim, 4 * hidden_dim)
+        )
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        low = self.low(inputs, mask)
+        both = torch.cat([low, self.high(low, mask)], -1)
+        return torch.cat([both, self.full(both, mask)], -1)

@@ -1,0 +1,148 @@
+"""QANet's encoder blocks, and the variant with Transformer-XL's positions and memory."""
+
+from collections.abc import Iterator
+from itertools import repeat
+from typing import NamedTuple
+
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.modules import Seq2SeqEncoder
+from overrides import override
+from torch import Tensor, nn
+
+from qa_plugins.device import active_dtype
+from qa_plugins.modules.attention import RelativeSelfAttention, SelfAttention, sinusoids
+from qa_plugins.modules.dropout import Dropout
+from qa_plugins.modules.encoders.base import Encoder, PairEncoder
+from qa_plugins.modules.masking import take_positions
+from qa_plugins.modules.pair import Pair
+
+
+class Memory(NamedTuple):
+    """Earlier states, padded on the left so that they end right where the sequence starts."""
+
+    states: Tensor
+    mask: Tensor
+
+    @classmethod
+    def of(cls, states: Tensor, mask: Tensor) -> "Memory":
+        steps = torch.arange(mask.size(1), device=mask.device)
+        positions = (steps + mask.sum(1, keepdim=True)) % mask.size(1)
+        return cls(take_positions(states, positions), mask.flip(1))
+
+
+class SeparableConvolution(nn.Module):
+    def __init__(self, width: int, kernel_size: int) -> None:
+        super().__init__()
+        self.depthwise = nn.Conv2d(
+            width, width, (1, kernel_size), padding=(0, kernel_size // 2), groups=width, bias=False
+        )
+        self.pointwise = nn.Linear(width, width)
+
+    def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        # (batch, length, width) already is an image with its channels last, so nothing is copied.
+        image = (states * mask[..., None].to(states.dtype))[:, None].permute(0, 3, 1, 2)
+        return self.pointwise(self.depthwise(image).permute(0, 2, 3, 1).squeeze(1)).relu()
+
+
+class FeedForward(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.inner, self.outer = nn.Linear(width, width), nn.Linear(width, width)
+
+    def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        return self.outer(self.inner(states).relu())
+
+
+class Sublayer(nn.Module):
+    """x + layer(norm(x)), which in training is skipped altogether with chance 1 - `survival`."""
+
+    def __init__(self, layer: nn.Module, width: int, dropout: float, survival: float) -> None:
+        super().__init__()
+        self.norm, self.layer = nn.LayerNorm(width), layer
+        self._dropout, self._survival = Dropout(dropout), survival
+
+    def forward(self, states: Tensor, mask: Tensor, memory: Memory | None = None) -> Tensor:
+        if self.training and self._survival < 1 and torch.rand(()).item() >= self._survival:
+            return states
+        if memory is None:
+            update = self.layer(self.norm(states), mask)
+        else:
+            joined = self.norm(torch.cat([memory.states.to(states.dtype), states], 1))
+            update = self.layer(joined, torch.cat([memory.mask, mask], 1), memory.mask.size(1))
+        return states.add(self._dropout(update), alpha=1 / self._survival if self.training else 1)
+
+
+@Seq2SeqEncoder.register("qa_qanet")
+class QaNetEncoder(Encoder):
+    """Each block adds positions, then has convolutions, self-attention and a feed-forward layer.
+
+    Sublayer l of L is dropped with chance `layer_dropout` l / L. The stack's input and output
+    are normalised, so that its states stay finite whatever the scale of the embeddings.
+    """
+
+    attention_class = SelfAttention
+
+    def __init__(
+        self,
+        input_dim: int,
+        hidden_dim: int = 128,
+        num_blocks: int = 1,
+        num_convolutions: int = 4,
+        kernel_size: int = 7,
+        num_heads: int = 8,
+        dropout: float = 0.1,
+        layer_dropout: float = 0.1,
+    ) -> None:
+        super().__init__(input_dim, hidden_dim)
+        if kernel_size % 2 == 0:
+            raise ConfigurationError(f"kernel_size ({kernel_size}) must be odd")
+        if not 0 <= layer_dropout < 1:
+            raise ConfigurationError(f"layer_dropout ({layer_dropout}) must be from 0 to below 1")
+        same = input_dim == hidden_dim
+        self.projection = nn.Identity() if same else nn.Linear(input_dim, hidden_dim)
+        self.input_norm, self.output_norm = nn.LayerNorm(hidden_dim), nn.LayerNorm(hidden_dim)
+        self._block_length = num_convolutions + 2
+        layers: list[nn.Module] = []
+        for _ in range(num_blocks):
+            layers += [SeparableConvolution(hidden_dim, kernel_size) for _ in range(num_convolutions)]
+            layers += [self.attention_class(hidden_dim, num_heads), FeedForward(hidden_dim)]
+        self.sublayers = nn.ModuleList(
+            Sublayer(layer, hidden_dim, dropout, 1 - layer_dropout * depth / len(layers))
+            for depth, layer in enumerate(layers, start=1)
+        )
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        return self._run(inputs, mask, repeat(None))[0]
+
+    def _run(
+        self, inputs: Tensor, mask: Tensor, memories: Iterator[Memory | None]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The output, and the states that went into each block's attention."""
+        states = self.input_norm(self.projection(inputs)).to(active_dtype(inputs))
+        attended = []
+        steps = torch.arange(mask.size(1), device=mask.device)
+        positions = sinusoids(steps, states.size(-1)).to(states.dtype)
+        for index, sublayer in enumerate(self.sublayers):
+            if index % self._block_length == 0 and self.attention_class is SelfAttention:
+                states = states + positions
+            if isinstance(sublayer.layer, SelfAttention):
+                attended.append(states)
+                states = sublayer(states, mask, next(memories))
+            else:
+                states = sublayer(states, mask)
+        return self.output_norm(states) * mask[..., None].to(states.dtype), attended
+
+
+@Seq2SeqEncoder.register("qa_qanet_xl")
+class QaNetXlEncoder(QaNetEncoder, PairEncoder):
+    """Relative positions, and the example's own question as the memory of every block."""
+
+    attention_class = RelativeSelfAttention
+
+    @override
+    def encode_pair(self, pair: Pair) -> Pair:
+        question, cached = self._run(pair.question, pair.question_mask, repeat(None))
+        memories = (Memory.of(states, pair.question_mask) for states in cached)
+        passage, _ = self._run(pair.passage, pair.passage_mask, memories)
+        return pair._replace(question=question, passage=passage)

@@ -1,0 +1,1 @@
+"""Layers that end in start and end scores."""

@@ -1,0 +1,1 @@
+"""Layers where passage and question meet."""

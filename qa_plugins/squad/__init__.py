@@ -1,0 +1,1 @@
+"""Questions, answers, file layouts and scoring, in plain Python."""

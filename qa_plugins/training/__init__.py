@@ -1,0 +1,1 @@
+"""Training that survives being killed, on one device or many."""

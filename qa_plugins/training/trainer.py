@@ -1,0 +1,296 @@
+"""AllenNLP's trainer, with a loop that recovers exactly and does not wait for the GPU."""
+
+import datetime
+import inspect
+import itertools
+import json
+import math
+import random
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from allennlp.common import Lazy
+from allennlp.common.checks import ConfigurationError
+from allennlp.common.util import lazy_groups_of, peak_cpu_memory
+from allennlp.nn.parallel import DdpAccelerator, TorchDdpAccelerator
+from allennlp.training import GradientDescentTrainer, Trainer
+from allennlp.training.trainer import TrainerCheckpoint
+from overrides import override
+
+from qa_plugins.archives.layout import BEST_WEIGHTS, INITIAL_WEIGHTS
+from qa_plugins.archives.tensors import load_tensors, save_tensors
+from qa_plugins.errors import InputError
+from qa_plugins.files import replacing
+from qa_plugins.progress import progress
+from qa_plugins.training.callbacks import CalibrationCallback, EpochLineCallback
+from qa_plugins.training.checkpointer import AtomicCheckpointer
+from qa_plugins.training.loader import WindowLoader, worker
+from qa_plugins.training.tally import Tally
+
+
+@Trainer.register("qa_trainer", constructor="from_partial_objects")
+class ReaderTrainer(GradientDescentTrainer):
+    """Takes the stock trainer's options, but for `use_amp`: the model chooses its precision."""
+
+    @classmethod
+    @override(check_signature=False)
+    def from_partial_objects(  # the signature is set below, from the stock one
+        cls, ddp_accelerator: DdpAccelerator | None = None, **options: Any
+    ) -> Trainer:
+        if options.get("use_amp"):
+            raise ConfigurationError("use_amp is not needed: bf16 is used where the device has it")
+        if options.get("distributed") and ddp_accelerator is None:
+            # Dropped layers have no gradient.
+            ddp_accelerator = TorchDdpAccelerator(
+                find_unused_parameters=True, cuda_device=options["cuda_device"]
+            )
+        defaults = {
+            "validation_metric": "+f1",
+            "checkpointer": Lazy(AtomicCheckpointer),
+            "enable_default_callbacks": False,
+            "run_confidence_checks": False,  # it rejects any bias before a LayerNorm
+        }
+        return super().from_partial_objects(ddp_accelerator=ddp_accelerator, **defaults | options)
+
+    def __init__(self, *args: Any, patience: int | None = None, **kwargs: Any) -> None:
+        # The stock constructor warns when there is no early stopping.
+        super().__init__(*args, patience=2**31 if patience is None else patience, **kwargs)
+        if self._ddp_wrapped_model is not None and self._ddp_wrapped_model.is_sharded:
+            raise ConfigurationError("qa_trainer does not support a sharded ddp_accelerator")
+        if self._num_epochs < 1:
+            raise ConfigurationError("num_epochs must be at least 1")
+        self._folder = Path(self._serialization_dir)
+        self._callbacks += [CalibrationCallback(str(self._folder)), EpochLineCallback(str(self._folder))]
+        for loader, training in ((self.data_loader, True), (self._validation_data_loader, False)):
+            if isinstance(loader, WindowLoader):
+                loader.training = training
+        for group in self.optimizer.param_groups:
+            fast = "fused" if isinstance(self.optimizer, torch.optim.Adam) else "foreach"
+            if group.get(fast, False) is None:
+                group[fast] = True
+        self._seed = torch.initial_seed()
+        self._tally = Tally(self.cuda_device)
+        self._metrics: dict[str, Any] = {}
+        self._seconds = 0.0
+
+    @override
+    def _try_train(self) -> tuple[dict[str, Any], int]:
+        while self._epochs_completed < self._num_epochs and not self._metric_tracker.should_stop_early():
+            epoch = self._epochs_completed
+            training = self._train_epoch(epoch)
+            self._finish_epoch(epoch, training)
+        if (self._folder / BEST_WEIGHTS).exists():
+            self.model.load_state_dict(load_tensors(self._folder / BEST_WEIGHTS), strict=False)
+        return self._metrics, self._epochs_completed - 1
+
+    def _reseed(self, *place: object) -> None:
+        """Randomness depends only on where training is, so a checkpoint need not store any."""
+        random.seed(str((self._seed, worker()[0], *place)))
+        torch.manual_seed(random.getrandbits(63))
+
+    def _remaining_batches(self, epoch: int) -> Iterable[dict[str, Any]]:
+        done = self._batches_in_epoch_completed * self._num_gradient_accumulation_steps
+        self._reseed("epoch", epoch)
+        if isinstance(self.data_loader, WindowLoader):
+            self.data_loader.start_at(epoch, done)
+            return self.data_loader
+        return itertools.islice(self.data_loader, done, None)
+
+    @override
+    def _train_epoch(self, epoch: int) -> dict[str, float]:
+        self._pytorch_model.train()
+        groups = lazy_groups_of(self._remaining_batches(epoch), self._num_gradient_accumulation_steps)
+        bar = progress(
+            groups,
+            f"epoch {epoch + 1}/{self._num_epochs}",
+            "batch",
+            total=self._steps_per_epoch(),
+            initial=self._batches_in_epoch_completed,
+            shown=self._primary,
+        )
+        self._tally.resume()
+        for group in bar:
+            outputs, norm = self._step(group)
+            self._batches_in_epoch_completed += 1
+            self._total_batches_completed += 1
+            metrics = self._tally.add(sum(each["loss"].detach() for each in outputs) / len(group), group)
+            bar.set_postfix_str(f"loss {metrics['loss']:.3f}", refresh=False)
+            for callback in self._callbacks:
+                callback.on_batch(
+                    self,
+                    group,
+                    outputs,
+                    metrics,
+                    epoch,
+                    self._batches_in_epoch_completed,
+                    is_training=True,
+                    is_primary=self._primary,
+                    batch_grad_norm=norm,
+                )
+            self._maybe_checkpoint()
+        self._check_finite()
+        return self._tally.summary() | self.model.get_metrics(reset=True)
+
+    def _steps_per_epoch(self) -> int | None:
+        try:
+            return math.ceil(len(self.data_loader) / self._num_gradient_accumulation_steps)
+        except TypeError:
+            return None
+
+    def _step(self, group: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Any]:
+        step = self._total_batches_completed + 1
+        self._reseed("step", step)
+        self.optimizer.zero_grad()
+        outputs = []
+        for batch in group:
+            outputs.append(self.batch_outputs(batch, for_training=True))
+            called = False
+            for callback in self._callbacks:
+                called |= callback.on_backward(self, outputs[-1], called)
+            if not called:
+                (outputs[-1]["loss"] / len(group)).backward()
+        norm = None
+        if not isinstance(self._grad_norm, bool):
+            norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), self._grad_norm, foreach=True)
+        self.clip_gradient()
+        for scheduler in filter(None, (self._learning_rate_scheduler, self._momentum_scheduler)):
+            scheduler.step_batch(step)
+        self.optimizer.step()
+        if self._moving_average is not None:
+            self._moving_average.apply(step)
+        return outputs, norm
+
+    @torch.no_grad()
+    def _validate(self) -> dict[str, float]:
+        """On the bare model: workers have different numbers of batches, and meet only at the end."""
+        self.model.eval()
+        totals = torch.zeros(2, device=self.cuda_device)
+        for batch in progress(self._validation_data_loader, "validating", "batch", shown=self._primary):
+            totals[0] += self.model(**batch).get("loss", 0.0)
+            totals[1] += 1
+        if self._distributed:
+            dist.all_reduce(totals)
+        return self.model.get_metrics(reset=True) | {"loss": (totals[0] / totals[1]).item()}
+
+    def _finish_epoch(self, epoch: int, training: dict[str, float]) -> None:
+        metrics, started, score = self._metrics, time.time(), None
+        metrics |= {"epoch": epoch} | {f"training_{key}": value for key, value in training.items()}
+        validates = self._validation_data_loader is not None and self._should_validate_this_epoch
+        if self._moving_average is not None:
+            self._moving_average.assign_average_value()
+        if validates:
+            validation = self._validate()
+            score = self._metric_tracker.combined_score(validation)
+            self._metric_tracker.add_metrics(validation)
+            metrics |= {f"validation_{key}": value for key, value in validation.items()}
+            if self._metric_tracker.is_best_so_far():
+                metrics |= {f"best_validation_{key}": value for key, value in validation.items()}
+        if self._metric_tracker.is_best_so_far() if validates else "best_validation_loss" not in metrics:
+            metrics["best_epoch"] = epoch
+            # Before the checkpoint: a run that is killed between the two repeats this step.
+            if self._primary:
+                save_tensors(self._changing_state(), self._folder / BEST_WEIGHTS)
+        if self._moving_average is not None:
+            self._moving_average.restore()
+
+        self._seconds += self._tally.seconds + time.time() - started
+        metrics["training_duration"] = str(datetime.timedelta(seconds=round(self._seconds)))
+        metrics["peak_memory_MB"] = max(peak_cpu_memory().values()) / 2**20
+        if self._primary:
+            with replacing(self._folder / f"metrics_epoch_{epoch}.json") as draft:
+                draft.write_text(json.dumps(metrics, indent=2))
+        for scheduler in filter(None, (self._learning_rate_scheduler, self._momentum_scheduler)):
+            scheduler.step(score)
+        for callback in self._callbacks:
+            callback.on_epoch(self, metrics=metrics, epoch=epoch, is_primary=self._primary)
+        self._epochs_completed, self._batches_in_epoch_completed = epoch + 1, 0
+        self._tally = Tally(self.cuda_device)
+        self._maybe_checkpoint()
+        if self._distributed:
+            dist.barrier()
+
+    def _maybe_checkpoint(self) -> None:
+        if self._checkpointer is not None:
+            done = self._epochs_completed, self._batches_in_epoch_completed
+            self._checkpointer.maybe_save_checkpoint(self, *done)
+
+    def _changing_state(self) -> dict[str, torch.Tensor]:
+        parameters = self.model.named_parameters(remove_duplicate=False)
+        frozen = {name for name, parameter in parameters if not parameter.requires_grad}
+        return {name: value for name, value in self.model.state_dict().items() if name not in frozen}
+
+    def _check_finite(self) -> None:
+        self._tally.synchronize()
+        if not all(each.isfinite().all() for each in self.model.parameters() if each.requires_grad):
+            raise FloatingPointError("the weights are no longer finite")
+
+    def _stateful(self) -> dict[str, Any]:
+        parts = {
+            "metric_tracker": self._metric_tracker,
+            "optimizer": self.optimizer,
+            "learning_rate_scheduler": self._learning_rate_scheduler,
+            "momentum_scheduler": self._momentum_scheduler,
+            "moving_average": self._moving_average,
+            "tally": self._tally,
+            **{f"callback_{index}": callback for index, callback in enumerate(self._callbacks)},
+        }
+        return {name: part for name, part in parts.items() if part is not None}
+
+    @override
+    def get_checkpoint_state(self) -> TrainerCheckpoint:
+        self._check_finite()
+        state = {name: part.state_dict() for name, part in self._stateful().items()}
+        state |= {
+            "epochs_completed": self._epochs_completed,
+            "batches_in_epoch_completed": self._batches_in_epoch_completed,
+            "total_batches_completed": self._total_batches_completed,
+            "steps_per_epoch": self._steps_per_epoch(),
+            "metrics": self._metrics,
+            "seconds": self._seconds,
+        }
+        return TrainerCheckpoint(self._changing_state(), state)
+
+    @override
+    def _maybe_restore_checkpoint(self) -> None:
+        initial = self._folder / INITIAL_WEIGHTS
+        resumed = initial.exists()
+        found = [self._checkpointer.load_checkpoint() if self._checkpointer else None]
+        if self._distributed:  # machines may have been killed at different checkpoints
+            dist.broadcast_object_list(found)
+            dist.barrier()
+        if resumed:
+            self.model.load_state_dict(load_tensors(initial))
+        elif self._primary:
+            save_tensors(self.model.state_dict(), initial)
+        if found[0] is None:
+            if self._moving_average is not None:
+                weights = {name: each.data for name, each in self._pytorch_model.named_parameters()}
+                self._moving_average.load_state_dict({"shadows": weights})
+            return
+        model_state, state = found[0]
+        if state["steps_per_epoch"] != self._steps_per_epoch():
+            raise InputError("the training data is not what the checkpoint was trained on")
+        self.model.load_state_dict(model_state, strict=False)
+        for name, part in self._stateful().items():
+            part.load_state_dict(state[name])
+        self._epochs_completed = state["epochs_completed"]
+        self._batches_in_epoch_completed = state["batches_in_epoch_completed"]
+        self._total_batches_completed = state["total_batches_completed"]
+        self._metrics, self._seconds = state["metrics"], state["seconds"]
+
+    @override
+    def get_best_weights_path(self) -> str | None:
+        best = self._folder / BEST_WEIGHTS
+        return str(best.resolve()) if best.exists() else None
+
+
+# AllenNLP reads a constructor's signature as its config schema. The stock one ends in **kwargs,
+# which lets a misspelt key pass in silence.
+_stock = inspect.signature(GradientDescentTrainer.from_partial_objects.__func__)
+ReaderTrainer.from_partial_objects.__func__.__signature__ = _stock.replace(  # type: ignore[attr-defined]
+    parameters=[each for each in _stock.parameters.values() if each.kind != each.VAR_KEYWORD]
+)
