@@ -60,7 +60,9 @@ setup(
         *ALLENNLP_NEEDS,
         *ALLENNLP_MODELS_NEEDS,
     ],
-    extras_require={"dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff"]},
+    extras_require={
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff"]
+    },
     # AllenNLP's own script replaces this one. Until then, this one says how to install it.
     entry_points={"console_scripts": ["allennlp = qa_plugins.compat.launcher:run"]},
     cmdclass={"build_py": BuildWithHook},

@@ -30,4 +30,5 @@ hook.install()
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __import__("allennlp")  # first, so that its absence is what gets reported
     return getattr(__import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]), name)

@@ -66,7 +66,9 @@ class Store:
             fresh = dict(zip(missing, compute(list(missing.values())), strict=True))
             if self._has_room():
                 with self._lock, suppress(sqlite3.OperationalError), self._database as database:
-                    database.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?)", fresh.items())
+                    database.executemany(
+                        "INSERT OR IGNORE INTO entries VALUES (?, ?)", fresh.items()
+                    )
             known |= fresh
         return [known[key] for key in keys]
 

@@ -96,9 +96,18 @@ def read_config(folder: Path, name: object) -> dict[str, Any]:
             f"{FORMAT_VERSION}. Upgrade qa_plugins."
         )
     if not isinstance(config, dict) or "model" not in config:
-        raise InputError(f"{name} is not an AllenNLP model. For a Hugging Face one, use hf://{name}")
+        raise InputError(
+            f"{name} is not an AllenNLP model. For a Hugging Face one, use hf://{name}"
+        )
     if any(key == "trust_remote_code" and value for key, value in settings(config)):
         raise InputError(f"{name} asks to run remote code (trust_remote_code)")
+    if uses_plugin(config):
+        opened = settings(
+            [config.get(key) for key in ("model", "dataset_reader", "validation_dataset_reader")]
+        )
+        for key, value in opened:  # AllenNLP drops `pretrained_file` when it opens an archive
+            if key != "pretrained_file" and isinstance(value, str) and "://" in value:
+                raise InputError(f"{name} asks to fetch {value}, but an archive must stand alone")
     return config
 
 

@@ -53,7 +53,9 @@ def _run(args: argparse.Namespace) -> None:
     if args.extend_vocab:
         raise InputError("--extend-vocab is not needed: a reader keeps its vectors' common words")
     files = [args.input_file] if Path(args.input_file).exists() else args.input_file.split(",")
-    metric_files = _outputs(args.output_file, files, args.auto_names in ("METRICS", "ALL"), ".outputs")
+    metric_files = _outputs(
+        args.output_file, files, args.auto_names in ("METRICS", "ALL"), ".outputs"
+    )
     answer_files = _outputs(
         args.predictions_output_file, files, args.auto_names in ("PREDS", "ALL"), ".preds"
     )
@@ -68,6 +70,10 @@ def _run(args: argparse.Namespace) -> None:
             with open_output(metric_file) as stream:
                 stream.write(report + "\n")
         if answer_file:
-            answers = (decide(each, calibration, cut, False) for each in found if isinstance(each, Evidence))
+            answers = (
+                decide(each, calibration, cut, False)
+                for each in found
+                if isinstance(each, Evidence)
+            )
             with open_output(answer_file) as stream:
                 write_jsonl(answers, stream)

@@ -4,4 +4,4 @@ from typing import Any
 
 
 def add_commands(module: Any) -> None:
-    from qa_plugins.commands import evaluate, predict, train  # noqa: F401
+    from qa_plugins.commands import calibrate, evaluate, finetune, predict, train  # noqa: F401

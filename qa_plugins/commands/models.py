@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 def adapt_model_options(parser: argparse.ArgumentParser, file_help: str) -> None:
     option(parser, "archive_file").help = MODEL_HELP
     option(parser, "input_file").help = file_help
-    option(parser, "batch_size").help = "windows in a batch (default = 32; other models keep theirs)"
+    option(
+        parser, "batch_size"
+    ).help = "windows in a batch (default = 32; other models keep theirs)"
     option(parser, "cuda_device").help = "GPU to use, or -1 (a reader takes the first GPU there is)"
     parser.set_defaults(batch_size=None, cuda_device=None)
     add_include_package(parser)

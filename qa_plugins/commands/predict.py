@@ -50,7 +50,9 @@ def _run(args: argparse.Namespace) -> None:
         return run_stock(_predict, args, batch_size=1, cuda_device=-1)
     refuse_overwriting([args.output_file], [args.input_file, args.archive_file])
     if args.top_k is not None and args.output_format not in (None, "jsonl"):
-        raise InputError(f"--top-k needs --output-format jsonl: {args.output_format} holds one answer")
+        raise InputError(
+            f"--top-k needs --output-format jsonl: {args.output_format} holds one answer"
+        )
     failed = total = 0
 
     def counted(results: Iterable[Answer | Failure]) -> Iterator[Answer | Failure]:

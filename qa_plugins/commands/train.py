@@ -76,17 +76,22 @@ def _holds_no_work(folder: Path) -> bool:
     return all(any(fnmatch.fnmatch(name, pattern) for pattern in _PREAMBLE) for name in names)
 
 
-def run_training(params: Params, args: argparse.Namespace) -> None:
-    folder = Path(args.serialization_dir)
-    exists = folder.is_dir() and any(folder.iterdir())
-    if exists and not (args.recover or args.force):
+def refuse_existing_run(folder: Path, args: argparse.Namespace) -> None:
+    if args.recover and args.force:
+        raise InputError("--recover keeps a run and --force deletes it, so give only one")
+    if folder.is_dir() and any(folder.iterdir()) and not (args.recover or args.force):
         raise InputError(
             f"{folder} already holds a run. Continue it with --recover, replace it with --force, "
             "or choose another folder with -s."
         )
-    if args.recover and not args.force and exists and _holds_no_work(folder):
+
+
+def run_training(params: Params, args: argparse.Namespace) -> None:
+    folder = Path(args.serialization_dir)
+    refuse_existing_run(folder, args)
+    recover = args.recover and not _holds_no_work(folder)
+    if args.recover and not recover and folder.is_dir():
         shutil.rmtree(folder)  # it was killed before it began
-    recover = args.recover and (args.force or folder.is_dir() and any(folder.iterdir()))
     os.environ[QUIET_VARIABLE] = "1"
     logging.disable(logging.NOTSET)
     logging.getLogger().setLevel(logging.WARNING)  # until the run's log file takes over
@@ -97,10 +102,12 @@ def run_training(params: Params, args: argparse.Namespace) -> None:
     try:
         train_model(params, folder, recover, **options)
     except Exception as error:
-        if not (exists and not args.force) and folder.is_dir() and _holds_no_work(folder):
+        if folder.is_dir() and _holds_no_work(folder):
             shutil.rmtree(folder)  # so that the mended command runs without --force
         if isinstance(error, FloatingPointError):
-            raise InputError(f"{error}. The last good checkpoint and weights are in {folder}.") from error
+            raise InputError(
+                f"{error}. The last good checkpoint and weights are in {folder}."
+            ) from error
         if isinstance(error, ProcessRaisedException):
             _raise_workers_error(str(error))
         raise

@@ -17,6 +17,7 @@ PATCHES = {
     "allennlp.common.logging": "qa_plugins.compat.patches:allow_quiet_console",
     "allennlp.common.params": "qa_plugins.compat.patches:extend_jsonnet",
     "allennlp.common.registrable": "qa_plugins.compat.registry:patch_registrable",
+    "allennlp.data.vocabulary": "qa_plugins.compat.patches:write_vocabulary_atomically",
     "allennlp.models.archival": "qa_plugins.archives.stock:patch_archival",
     "allennlp.training.learning_rate_schedulers.pytorch_lr_schedulers": (
         "qa_plugins.compat.patches:mend_plateau_scheduler"

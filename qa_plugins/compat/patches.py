@@ -4,11 +4,21 @@ import functools
 import logging
 import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
+from qa_plugins.files import replacing
+
 QUIET_VARIABLE = "QA_PLUGINS_QUIET"  # in the environment, so that spawned workers inherit it
-EXPERIMENT_VARIABLES = ("QA_TRAIN", "QA_DEV", "QA_VECTORS", "QA_TEACHER", "QA_ENCODER", "QA_PIPELINE")
+EXPERIMENT_VARIABLES = (
+    "QA_TRAIN",
+    "QA_DEV",
+    "QA_VECTORS",
+    "QA_TEACHER",
+    "QA_ENCODER",
+    "QA_PIPELINE",
+)
 
 
 def experiments_folder() -> Path:
@@ -27,6 +37,7 @@ def extend_jsonnet(params: Any) -> None:
         return evaluate(filename, ext_vars=variables, jpathdir=str(experiments_folder()))
 
     params.evaluate_file = evaluate_file
+    write_config_atomically(params)
 
 
 def allow_quiet_console(module: Any) -> None:
@@ -64,3 +75,32 @@ def mend_moving_average(module: Any) -> None:
             shadow.copy_(state_dict["shadows"][name])
 
     module.MovingAverage.load_state_dict = load_state_dict
+
+
+def write_config_atomically(params: Any) -> None:
+    """`--recover` rewrites config.json, and a kill in the middle would end the run for good."""
+    to_file = params.Params.to_file
+
+    @functools.wraps(to_file)
+    def replace_file(self: Any, params_file: str, preference_orders: Any = None) -> None:
+        if Path(params_file).name != "config.json":
+            return to_file(self, params_file, preference_orders)
+        with replacing(Path(params_file)) as draft:
+            return to_file(self, draft, preference_orders)
+
+    params.Params.to_file = replace_file
+
+
+def write_vocabulary_atomically(module: Any) -> None:
+    """`--recover` rewrites the vocabulary too."""
+    save = module.Vocabulary.save_to_files
+
+    @functools.wraps(save)
+    def save_to_files(self: Any, directory: str) -> None:
+        os.makedirs(directory, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=directory) as scratch:
+            save(self, scratch)
+            for path in Path(scratch).glob("*.txt"):
+                path.replace(Path(directory, path.name))
+
+    module.Vocabulary.save_to_files = save_to_files

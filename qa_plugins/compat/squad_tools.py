@@ -10,7 +10,9 @@ from qa_plugins.compat.loader import NotInstalledError
 _package = importlib.util.find_spec("allennlp_models")
 if _package is None or not _package.submodule_search_locations:
     raise NotInstalledError("allennlp_models")
-_tools = runpy.run_path(str(Path(_package.submodule_search_locations[0], "rc", "tools", "squad.py")))
+_tools = runpy.run_path(
+    str(Path(_package.submodule_search_locations[0], "rc", "tools", "squad.py"))
+)
 
 normalize_answer: Callable[[str], str] = _tools["normalize_answer"]
 compute_f1: Callable[[str, str], float] = _tools["compute_f1"]

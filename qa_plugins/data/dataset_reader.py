@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from allennlp.common.checks import ConfigurationError
-from allennlp.data import DatasetReader, Instance, Tokenizer, TokenIndexer
+from allennlp.data import DatasetReader, Instance, TokenIndexer, Tokenizer
 from allennlp.data.fields import Field, MetadataField, TensorField
 from overrides import override
 
@@ -69,7 +69,7 @@ class SquadReader(DatasetReader):
             examples = [row for row in group if isinstance(row, Example)]
             sources = dict.fromkeys(source for each in examples for source in each.contexts)
             contexts = {source: split_context(source) for source in sources}
-            questions = {each: self._split(each.question) for each in examples}
+            questions = {each: self._split(each.question.strip()) for each in examples}
             for indexer in self.token_indexers.values():
                 if isinstance(indexer, ArrayIndexer):
                     indexer.prepare([*contexts.values(), *questions.values()])

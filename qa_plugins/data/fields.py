@@ -35,10 +35,14 @@ class SegmentField(TextField):
         return [Token(word) for word in self.segment.words]
 
     def _array_indexers(self) -> dict[str, ArrayIndexer]:
-        return {k: each for k, each in self.token_indexers.items() if isinstance(each, ArrayIndexer)}
+        return {
+            k: each for k, each in self.token_indexers.items() if isinstance(each, ArrayIndexer)
+        }
 
     def _stock_indexers(self) -> dict[str, TokenIndexer]:
-        return {k: each for k, each in self.token_indexers.items() if not isinstance(each, ArrayIndexer)}
+        return {
+            k: each for k, each in self.token_indexers.items() if not isinstance(each, ArrayIndexer)
+        }
 
     def _stock_field(self) -> TextField:
         field = TextField(self.tokens, self._stock_indexers())

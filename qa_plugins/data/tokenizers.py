@@ -24,7 +24,9 @@ class OffsetTokenizer(Tokenizer):
     @override
     def tokenize(self, text: str) -> list[Token]:
         split = self.split(text)
-        spans = zip(split.words, split.offsets.starts.tolist(), split.offsets.ends.tolist(), strict=True)
+        spans = zip(
+            split.words, split.offsets.starts.tolist(), split.offsets.ends.tolist(), strict=True
+        )
         return [Token(word, idx=start, idx_end=end) for word, start, end in spans]
 
 
@@ -109,4 +111,6 @@ class WordTokenizer(OffsetTokenizer):
     @override
     def split(self, source: str) -> Text:
         chunks = _CHUNK.findall(encodable(source))
-        return Text(source, list(chain.from_iterable(map(_CHUNKS.__getitem__, chunks))), _word_offsets)
+        return Text(
+            source, list(chain.from_iterable(map(_CHUNKS.__getitem__, chunks))), _word_offsets
+        )

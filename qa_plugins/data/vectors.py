@@ -97,7 +97,10 @@ def _from_file(location: str, words: Collection[str], common: int) -> Vectors:
         if width < 1 or any(b"\0" in line for _, line in head):
             raise InputError(f"{location} is not a UTF-8 text file of GloVe or word2vec vectors")
         blocks = chunked(chosen(itertools.chain(head, lines), width), 10_000)
-        matrices = [np.zeros((0, width), np.float16), *(_parse(block, location) for block in blocks)]
+        matrices = [
+            np.zeros((0, width), np.float16),
+            *(_parse(block, location) for block in blocks),
+        ]
     return Vectors(rows, np.concatenate(matrices))
 
 

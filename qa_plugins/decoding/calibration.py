@@ -21,7 +21,9 @@ class Reading(NamedTuple):
 
 
 def _sigmoid(value: float) -> float:
-    return 0.5 + 0.5 * math.tanh(value / 2) if value > 0 else math.exp(value) / (1 + math.exp(value))
+    return (
+        0.5 + 0.5 * math.tanh(value / 2) if value > 0 else math.exp(value) / (1 + math.exp(value))
+    )
 
 
 def _features(probability: float, log_share: float) -> tuple[float, ...]:
@@ -57,7 +59,9 @@ class Calibration(NamedTuple):
         if reading.score == -math.inf:
             return 1.0  # there is no text to answer from
         weights = self.answering if answered else self.abstaining
-        return _sigmoid(sum(w * x for w, x in zip(weights, self._inputs(reading, answered), strict=True)))
+        return _sigmoid(
+            sum(w * x for w, x in zip(weights, self._inputs(reading, answered), strict=True))
+        )
 
     def fitted(
         self, readings: Sequence[Reading], outcomes: Sequence[Outcome], fit_factor: bool = True

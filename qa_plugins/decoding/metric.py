@@ -41,7 +41,9 @@ class SquadMetric(Metric):
         if dist.is_initialized() and not self._gathered:
             parts: list[Any] = [None] * dist.get_world_size()
             dist.all_gather_object(parts, (self._readings, self._outcomes))
-            self._readings, self._outcomes = (list(chain(*side)) for side in zip(*parts, strict=True))
+            self._readings, self._outcomes = (
+                list(chain(*side)) for side in zip(*parts, strict=True)
+            )
             self._gathered = True
         return len(self._outcomes)
 

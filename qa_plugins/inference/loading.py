@@ -57,7 +57,9 @@ def opened(
     cuda_device = default_cuda_device() if cuda_device is None else cuda_device
     check_for_gpu(cuda_device)
     if name.startswith("builtin:"):
-        raise InputError(f"{name}: this version ships no trained reader. Name an archive or hf://NAME.")
+        raise InputError(
+            f"{name}: this version ships no trained reader. Name an archive or hf://NAME."
+        )
     if name.startswith(HUB_PREFIX) and not name.endswith(".tar.gz"):
         from qa_plugins.inference.hub import hub_reader
 

@@ -41,7 +41,9 @@ def write_csv(results: Results, stream: TextIO) -> None:
     writer.writerow(["Id", "Predicted"])
     for row in _by_id(results):
         # An apostrophe keeps a spreadsheet from running the cell. SQuAD's scorer ignores it.
-        writer.writerow("'" + cell if cell.lstrip().startswith(tuple("=+-@")) else cell for cell in row)
+        writer.writerow(
+            "'" + cell if cell.lstrip().startswith(tuple("=+-@")) else cell for cell in row
+        )
 
 
 WRITERS: dict[str, Callable[[Results, TextIO], None]] = {

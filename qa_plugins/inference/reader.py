@@ -6,7 +6,13 @@ from typing import Any
 
 import torch
 
-from qa_plugins.data.batching import DEFAULT_BATCH_SIZE, look_ahead, pools, sorted_batches, to_tensors
+from qa_plugins.data.batching import (
+    DEFAULT_BATCH_SIZE,
+    look_ahead,
+    pools,
+    sorted_batches,
+    to_tensors,
+)
 from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.data.windows import Window
 from qa_plugins.decoding.answers import DEFAULT_THRESHOLD, Answer, Failure, decide
@@ -43,7 +49,10 @@ class Reader:
         no_answer_threshold: float = DEFAULT_THRESHOLD,
     ) -> Answer:
         """Answers from one passage, or from the best of several. Raises InputError on bad input."""
-        row = {"question": question, "contexts" if isinstance(context, list | tuple) else "context": context}
+        row = {
+            "question": question,
+            "contexts" if isinstance(context, list | tuple) else "context": context,
+        }
         (result,) = self.answer_many([row], top_k=top_k, no_answer_threshold=no_answer_threshold)
         if isinstance(result, Failure):
             raise InputError(result.error)
@@ -86,8 +95,12 @@ class Reader:
             found: dict[Example, Evidence] = {}
             windows = {each[0].example: each for each in pool if not isinstance(each, BadRow)}
             for batch in sorted_batches(chain.from_iterable(windows.values()), self.batch_size):
-                gather_evidence(self._scores(batch), batch, found, self.model.max_answer_length, top_k)
-            yield from (each if isinstance(each, BadRow) else found[each[0].example] for each in pool)
+                gather_evidence(
+                    self._scores(batch), batch, found, self.model.max_answer_length, top_k
+                )
+            yield from (
+                each if isinstance(each, BadRow) else found[each[0].example] for each in pool
+            )
 
     @torch.inference_mode()
     def _scores(self, windows: list[Window]) -> Scores:

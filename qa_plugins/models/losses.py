@@ -28,7 +28,9 @@ class Targets(NamedTuple):
         if distribution is None:
             positions = _one_hot(span, mask)
         else:
-            positions = torch.nn.functional.pad(distribution, (0, mask.size(1) - distribution.size(2)))
+            positions = torch.nn.functional.pad(
+                distribution, (0, mask.size(1) - distribution.size(2))
+            )
         weights = positions[:, 0].sum(1) + (no_answer_weight - 1) * positions[:, 0, 0]
         return cls(positions, weights, _one_hot(plausible_span, mask))
 

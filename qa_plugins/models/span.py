@@ -110,7 +110,9 @@ class SpanModel(Model):
     ) -> dict[str, Tensor]:
         with autocast(self.device):
             pair = self._read(question, passage)
-            targets = Targets.of(pair.passage_mask, self.no_answer_weight, **labels) if labels else None
+            targets = (
+                Targets.of(pair.passage_mask, self.no_answer_weight, **labels) if labels else None
+            )
             scores, loss = self._score(pair, targets)
         if not self.abstains:  # position 0 was never trained, so it is no yardstick
             scores = scores._replace(no_answer=torch.zeros_like(scores.no_answer))

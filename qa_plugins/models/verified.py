@@ -8,12 +8,11 @@ from overrides import override
 from torch import Tensor
 
 from qa_plugins.decoding.spans import Scores
-from qa_plugins.models.losses import Targets
+from qa_plugins.models.losses import Targets, span_loss
 from qa_plugins.models.span import SpanModel
 from qa_plugins.modules.heads.base import AttentionPool, ExactLinear
 from qa_plugins.modules.heads.pointer import PointerHead
 from qa_plugins.modules.pair import Pair
-from qa_plugins.models.losses import span_loss
 
 
 @Model.register("qa_verified")
@@ -38,7 +37,9 @@ class VerifiedModel(SpanModel):
     def _score(self, pair: Pair, targets: Targets | None) -> tuple[Scores, Tensor | None]:
         start, end, states = self.head(pair)
         scores, loss = self._span_scores(start, end, pair.passage_mask, targets)
-        pointed = torch.stack([scores.start, scores.end], 1).softmax(-1) @ states  # (batch, 2, width)
+        pointed = (
+            torch.stack([scores.start, scores.end], 1).softmax(-1) @ states
+        )  # (batch, 2, width)
         question = self.question_pool(pair.question, pair.question_mask)
         doubt = self.verifier(torch.cat([question, pointed.flatten(1)], -1)).squeeze(-1)
         if targets is not None and loss is not None:

@@ -57,7 +57,9 @@ def locate(golds: Iterable[Gold], contexts: tuple[str, ...]) -> Location | None:
 def _occurrences(text: str, contexts: tuple[str, ...]) -> list[Location]:
     """As whole words if it occurs so, else anywhere, else in any case. Spacing may differ."""
     body = r"\s+".join(map(re.escape, text.split()))
-    bounded = r"(?<![A-Za-z0-9])" * text[0].isalnum() + body + r"(?![A-Za-z0-9])" * text[-1].isalnum()
+    bounded = (
+        r"(?<![A-Za-z0-9])" * text[0].isalnum() + body + r"(?![A-Za-z0-9])" * text[-1].isalnum()
+    )
     for pattern in (bounded, body, f"(?i){bounded}"):
         found = [
             Location(index, *match.span())

@@ -44,7 +44,9 @@ def examples_in(value: Any, place: str) -> Iterator[Example | BadRow]:
 def example_from(row: Any, place: str = "") -> Example | BadRow:
     """Reads one flat row."""
     if not isinstance(row, Mapping):
-        return BadRow(f"found {_kind(row)}; expected a row with 'question' and 'context'", None, place)
+        return BadRow(
+            f"found {_kind(row)}; expected a row with 'question' and 'context'", None, place
+        )
     name: Id = None
     try:
         name = _id(_first(row, ID_KEYS))

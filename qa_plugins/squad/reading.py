@@ -59,7 +59,9 @@ def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
         if not line:
             return
         if len(line) > MAX_ROW_CHARACTERS:
-            raise InputError(f"{name}, line {number}: longer than {MAX_ROW_CHARACTERS:,} characters")
+            raise InputError(
+                f"{name}, line {number}: longer than {MAX_ROW_CHARACTERS:,} characters"
+            )
         yield line.removeprefix("\ufeff")  # files joined end to end keep their byte-order marks
 
 
@@ -88,7 +90,9 @@ def _rows(lines: Iterator[str], name: str) -> Iterator[Example | BadRow]:
                 yield BadRow(_NOT_UTF8, place=place)
             else:
                 yield example_from(row, place)
-    elif _is_whole_line(first) or (first[0] == "{" and _is_row_after_broken_row(first, next_filled())):
+    elif _is_whole_line(first) or (
+        first[0] == "{" and _is_row_after_broken_row(first, next_filled())
+    ):
         for number, line in enumerate(itertools.chain(head, lines), start=1):
             if line.strip():
                 yield from _json_line(line, f"{name}, line {number}")
@@ -120,7 +124,11 @@ def _json_line(line: str, place: str) -> Iterator[Example | BadRow]:
     try:
         return examples_in(json.loads(line, strict=False), place)
     except (ValueError, RecursionError) as error:
-        cause = f"{error.msg} at column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
+        cause = (
+            f"{error.msg} at column {error.pos + 1}"
+            if isinstance(error, json.JSONDecodeError)
+            else error
+        )
         return iter([BadRow(f"not valid JSON ({cause})", place=place)])
 
 
@@ -132,7 +140,9 @@ def _json_document(lines: Iterable[str], name: str) -> Iterator[Example | BadRow
             raise InputError(f"{name}, line {number}: {_NOT_UTF8}")
         buffer.write(line)
         if buffer.tell() > MAX_ROW_CHARACTERS:
-            raise InputError(f"{name}: JSON over {MAX_ROW_CHARACTERS:,} characters. Use JSON Lines.")
+            raise InputError(
+                f"{name}: JSON over {MAX_ROW_CHARACTERS:,} characters. Use JSON Lines."
+            )
     text, position, decoder = buffer.getvalue(), 0, json.JSONDecoder(strict=False)
     filled = re.compile(r"\S")
     for number in itertools.count(1):

@@ -36,7 +36,9 @@ def judge(
     f1 = exact or max(compute_f1(span, gold) for gold in normal)
     empty = float(normal == {""})
     answering, abstaining = Score(exact, f1), Score(empty, empty)
-    return Outcome(bool(golds), answering, abstaining, answered and bool(span), no_answer_probability)
+    return Outcome(
+        bool(golds), answering, abstaining, answered and bool(span), no_answer_probability
+    )
 
 
 def summarize(outcomes: Sequence[Outcome]) -> dict[str, float]:
@@ -66,7 +68,9 @@ def summarize(outcomes: Sequence[Outcome]) -> dict[str, float]:
 
 def _means(prefix: str, outcomes: Sequence[Outcome]) -> dict[str, float]:
     return {
-        prefix + name: 100 * sum(outcome.score[index] for outcome in outcomes) / max(len(outcomes), 1)
+        prefix + name: 100
+        * sum(outcome.score[index] for outcome in outcomes)
+        / max(len(outcomes), 1)
         for index, name in enumerate(Score._fields)
     }
 

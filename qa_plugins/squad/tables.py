@@ -85,6 +85,8 @@ def _row(header: list[str], cells: list[str], delimiter: str) -> dict[str, Any]:
 def _written_out(cell: str) -> Any:
     """A list or object in a cell, as pandas and the datasets library save one."""
     try:
-        return ast.literal_eval(re.sub(r"array\((\[.*?\])(?:,\s*dtype=[^)]*)?\)", r"\1", cell, flags=re.S))
+        return ast.literal_eval(
+            re.sub(r"array\((\[.*?\])(?:,\s*dtype=[^)]*)?\)", r"\1", cell, flags=re.S)
+        )
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise InputError(f"cannot read the answers in {cell[:60]!r}") from None

@@ -24,7 +24,12 @@ class CalibrationCallback(TrainerCallback):
 class EpochLineCallback(TrainerCallback):
     @override(check_signature=False)
     def on_epoch(
-        self, trainer: Any, metrics: dict[str, Any], epoch: int, is_primary: bool = True, **kwargs: Any
+        self,
+        trainer: Any,
+        metrics: dict[str, Any],
+        epoch: int,
+        is_primary: bool = True,
+        **kwargs: Any,
     ) -> None:
         shown = {
             "loss {:.3f}": "training_loss",
@@ -37,4 +42,6 @@ class EpochLineCallback(TrainerCallback):
         parts = [form.format(metrics[key]) for form, key in shown.items() if key in metrics]
         best = ["best"] if metrics.get("best_epoch") == epoch else []
         if is_primary:
-            print(f"epoch {epoch + 1}/{trainer._num_epochs}", *parts, *best, sep="  ", file=sys.stderr)
+            print(
+                f"epoch {epoch + 1}/{trainer._num_epochs}", *parts, *best, sep="  ", file=sys.stderr
+            )

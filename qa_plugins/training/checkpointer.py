@@ -45,7 +45,9 @@ class AtomicCheckpointer(Checkpointer):
         self._last_save_num_batches_in_epoch_completed = batches
         if trainer._primary:
             contents = {"format_version": FORMAT_VERSION, "model": model_state, "trainer": state}
-            save_tensors(contents, Path(self._serialization_dir, f"checkpoint_e{epochs}_b{batches}.th"))
+            save_tensors(
+                contents, Path(self._serialization_dir, f"checkpoint_e{epochs}_b{batches}.th")
+            )
             if self._keep_most_recent_by_count is not None:
                 for path in self._paths()[: -max(self._keep_most_recent_by_count, 1)]:
                     path.unlink()

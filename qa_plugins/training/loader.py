@@ -11,7 +11,13 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
 from overrides import override
 
-from qa_plugins.data.batching import DEFAULT_BATCH_SIZE, pools, shuffled_batches, sorted_batches, to_tensors
+from qa_plugins.data.batching import (
+    DEFAULT_BATCH_SIZE,
+    pools,
+    shuffled_batches,
+    sorted_batches,
+    to_tensors,
+)
 from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.data.windows import NO_ANSWER, NO_TARGET, Window
 from qa_plugins.errors import InputError

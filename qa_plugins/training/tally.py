@@ -54,7 +54,10 @@ class Tally:
 
     def summary(self) -> dict[str, float]:
         loss, steps, windows = self._totals
-        return {"loss": loss / max(steps, 1), "windows_per_second": windows / max(self.seconds, 1e-9)}
+        return {
+            "loss": loss / max(steps, 1),
+            "windows_per_second": windows / max(self.seconds, 1e-9),
+        }
 
     def state_dict(self) -> dict[str, Any]:
         return {"totals": self._totals, "seconds": self.seconds}

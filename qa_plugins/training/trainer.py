@@ -64,7 +64,10 @@ class ReaderTrainer(GradientDescentTrainer):
         if self._num_epochs < 1:
             raise ConfigurationError("num_epochs must be at least 1")
         self._folder = Path(self._serialization_dir)
-        self._callbacks += [CalibrationCallback(str(self._folder)), EpochLineCallback(str(self._folder))]
+        self._callbacks += [
+            CalibrationCallback(str(self._folder)),
+            EpochLineCallback(str(self._folder)),
+        ]
         for loader, training in ((self.data_loader, True), (self._validation_data_loader, False)):
             if isinstance(loader, WindowLoader):
                 loader.training = training
@@ -79,7 +82,10 @@ class ReaderTrainer(GradientDescentTrainer):
 
     @override
     def _try_train(self) -> tuple[dict[str, Any], int]:
-        while self._epochs_completed < self._num_epochs and not self._metric_tracker.should_stop_early():
+        while (
+            self._epochs_completed < self._num_epochs
+            and not self._metric_tracker.should_stop_early()
+        ):
             epoch = self._epochs_completed
             training = self._train_epoch(epoch)
             self._finish_epoch(epoch, training)
@@ -103,7 +109,9 @@ class ReaderTrainer(GradientDescentTrainer):
     @override
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         self._pytorch_model.train()
-        groups = lazy_groups_of(self._remaining_batches(epoch), self._num_gradient_accumulation_steps)
+        groups = lazy_groups_of(
+            self._remaining_batches(epoch), self._num_gradient_accumulation_steps
+        )
         bar = progress(
             groups,
             f"epoch {epoch + 1}/{self._num_epochs}",
@@ -117,7 +125,9 @@ class ReaderTrainer(GradientDescentTrainer):
             outputs, norm = self._step(group)
             self._batches_in_epoch_completed += 1
             self._total_batches_completed += 1
-            metrics = self._tally.add(sum(each["loss"].detach() for each in outputs) / len(group), group)
+            metrics = self._tally.add(
+                sum(each["loss"].detach() for each in outputs) / len(group), group
+            )
             bar.set_postfix_str(f"loss {metrics['loss']:.3f}", refresh=False)
             for callback in self._callbacks:
                 callback.on_batch(
@@ -155,7 +165,9 @@ class ReaderTrainer(GradientDescentTrainer):
                 (outputs[-1]["loss"] / len(group)).backward()
         norm = None
         if not isinstance(self._grad_norm, bool):
-            norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), self._grad_norm, foreach=True)
+            norm = torch.nn.utils.clip_grad_norm_(
+                self.model.parameters(), self._grad_norm, foreach=True
+            )
         self.clip_gradient()
         for scheduler in filter(None, (self._learning_rate_scheduler, self._momentum_scheduler)):
             scheduler.step_batch(step)
@@ -169,7 +181,9 @@ class ReaderTrainer(GradientDescentTrainer):
         """On the bare model: workers have different numbers of batches, and meet only at the end."""
         self.model.eval()
         totals = torch.zeros(2, device=self.cuda_device)
-        for batch in progress(self._validation_data_loader, "validating", "batch", shown=self._primary):
+        for batch in progress(
+            self._validation_data_loader, "validating", "batch", shown=self._primary
+        ):
             totals[0] += self.model(**batch).get("loss", 0.0)
             totals[1] += 1
         if self._distributed:
@@ -189,7 +203,11 @@ class ReaderTrainer(GradientDescentTrainer):
             metrics |= {f"validation_{key}": value for key, value in validation.items()}
             if self._metric_tracker.is_best_so_far():
                 metrics |= {f"best_validation_{key}": value for key, value in validation.items()}
-        if self._metric_tracker.is_best_so_far() if validates else "best_validation_loss" not in metrics:
+        if (
+            self._metric_tracker.is_best_so_far()
+            if validates
+            else "best_validation_loss" not in metrics
+        ):
             metrics["best_epoch"] = epoch
             # Before the checkpoint: a run that is killed between the two repeats this step.
             if self._primary:
@@ -221,7 +239,9 @@ class ReaderTrainer(GradientDescentTrainer):
     def _changing_state(self) -> dict[str, torch.Tensor]:
         parameters = self.model.named_parameters(remove_duplicate=False)
         frozen = {name for name, parameter in parameters if not parameter.requires_grad}
-        return {name: value for name, value in self.model.state_dict().items() if name not in frozen}
+        return {
+            name: value for name, value in self.model.state_dict().items() if name not in frozen
+        }
 
     def _check_finite(self) -> None:
         self._tally.synchronize()

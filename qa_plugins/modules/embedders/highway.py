@@ -45,9 +45,13 @@ class HighwayEmbedder(TextFieldEmbedder):
         shape = ids[0].shape[: 2 + num_wrapping_dims]
         # On a GPU, finding the distinct words would make the host wait, and saves little.
         if ids[0].device.type == "cpu" and not any(tensor.is_floating_point() for tensor in ids):
-            chosen, inverse = _distinct_rows(torch.cat([t.reshape(shape.numel(), -1) for t in ids], 1))
+            chosen, inverse = _distinct_rows(
+                torch.cat([t.reshape(shape.numel(), -1) for t in ids], 1)
+            )
             distinct = {
-                name: {key: t.flatten(0, len(shape) - 1)[chosen][None] for key, t in tensors.items()}
+                name: {
+                    key: t.flatten(0, len(shape) - 1)[chosen][None] for key, t in tensors.items()
+                }
                 for name, tensors in words.items()
             }
             embedded = self._embed(distinct, 0)[0].index_select(0, inverse).unflatten(0, shape)

@@ -39,13 +39,20 @@ class WordEmbedder(TokenEmbedder):
         vectors = None
         if pretrained_file != NONE and not weights_are_stored(serialization_dir):
             vectors = vectors_of(pretrained_file, self._words(vocab, UNKNOWN_INDEX + 1))
-        found = {"width": vectors.matrix.shape[1] if vectors else embedding_dim, "frozen": bool(vectors)}
-        path = asset(serialization_dir, f"{vocab_namespace}.json", lambda p: p.write_text(json.dumps(found)))
+        found = {
+            "width": vectors.matrix.shape[1] if vectors else embedding_dim,
+            "frozen": bool(vectors),
+        }
+        path = asset(
+            serialization_dir, f"{vocab_namespace}.json", lambda p: p.write_text(json.dumps(found))
+        )
         shape = json.loads(path.read_text())
 
         size = vocab.get_vocab_size(vocab_namespace), shape["width"]
         self.frozen: bool = shape["frozen"]
-        table = torch.zeros(size, dtype=torch.float16) if self.frozen else torch.randn(size) * _SPREAD
+        table = (
+            torch.zeros(size, dtype=torch.float16) if self.frozen else torch.randn(size) * _SPREAD
+        )
         self.weight = nn.Parameter(table, requires_grad=not self.frozen)
         self.known = nn.Parameter(torch.ones(size[0], dtype=torch.bool), requires_grad=False)
         self.scale = nn.Parameter(torch.ones(()), requires_grad=False)
@@ -62,7 +69,9 @@ class WordEmbedder(TokenEmbedder):
         return [words[index] for index in range(first, len(words))]
 
     def _fill(self, vocab: Vocabulary, vectors: Vectors, first: int) -> None:
-        rows = torch.tensor([vectors.rows.get(word, -1) for word in self._words(vocab, first)]).long()
+        rows = torch.tensor(
+            [vectors.rows.get(word, -1) for word in self._words(vocab, first)]
+        ).long()
         self.weight[first:] = torch.from_numpy(vectors.matrix)[rows]
         self.known[first:] = rows >= 0
 

@@ -43,9 +43,17 @@ class BiLstm(Encoder):
         dtype = active_dtype(inputs)
         states = inputs.to(dtype)
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
-            behind = reverse_rows(backwards(reverse_rows(states, mask))[0], mask)
-            states = self._dropout(torch.cat([forwards(states)[0], behind], -1).to(dtype))
+            behind = reverse_rows(_run(backwards, reverse_rows(states, mask)), mask)
+            states = self._dropout(torch.cat([_run(forwards, states), behind], -1))
         return states * mask[..., None].to(dtype)
+
+
+def _run(lstm: nn.Module, states: Tensor) -> Tensor:
+    if not states.is_cuda:
+        return lstm(states)[0]
+    # Autocast gives cuDNN's LSTM fp16, whose gradients underflow without loss scaling.
+    with torch.autocast("cuda", enabled=False):
+        return lstm(states.float())[0].to(states.dtype)
 
 
 @Seq2SeqEncoder.register("qa_three_level")

@@ -105,7 +105,9 @@ class QaNetEncoder(Encoder):
         self._block_length = num_convolutions + 2
         layers: list[nn.Module] = []
         for _ in range(num_blocks):
-            layers += [SeparableConvolution(hidden_dim, kernel_size) for _ in range(num_convolutions)]
+            layers += [
+                SeparableConvolution(hidden_dim, kernel_size) for _ in range(num_convolutions)
+            ]
             layers += [self.attention_class(hidden_dim, num_heads), FeedForward(hidden_dim)]
         self.sublayers = nn.ModuleList(
             Sublayer(layer, hidden_dim, dropout, 1 - layer_dropout * depth / len(layers))

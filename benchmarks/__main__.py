@@ -1,0 +1,120 @@
+"""Runs each comparison's sides in turn, and prints a Markdown table of medians."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Side(NamedTuple):
+    name: str
+    transformers: str | None = None  # an older release to run on, with what it needs
+
+
+class Comparison(NamedTuple):
+    job: str
+    ours: str
+    peer: Side | None = None
+    unit: str = "questions/s"  # or "s"
+    once: bool = False  # a cold start can only be timed once in a process
+
+
+PIPELINE = "transformers==5.2.0 tokenizers==0.22.2"
+REFERENCE_XL = "transformers==4.57.1 tokenizers==0.22.1 huggingface_hub==0.36.0"
+COMPARISONS = [
+    *(
+        Comparison(job, name, Side(f"stock-{name}"))
+        for job in ("train", "predict", "one_question")
+        for name in ("bidaf", "qanet")
+    ),
+    Comparison("first_answer", "bidaf", Side("stock-bidaf"), "s"),
+    Comparison("whole_set", "bidaf", Side("stock-bidaf"), "s", once=True),
+    *(Comparison("hub", "ours", Side(batch_size, PIPELINE)) for batch_size in ("1", "8")),
+    Comparison("transformer_xl", "ours", Side("reference", REFERENCE_XL)),
+    *(
+        Comparison(job, name)
+        for name in ("qanet_bidaf", "bidaf_qanet", "qanet_xl", "fusion")
+        for job in ("train", "predict")
+    ),
+    Comparison("long_document", "bidaf", unit="thousand words/s"),
+]
+
+
+class Worker:
+    def __init__(self, job: str, side: Side, work: Path) -> None:
+        env = dict(os.environ)
+        if side.transformers:
+            folder = Path(sys.prefix, "peers", side.transformers.split()[0])
+            if not folder.exists():
+                install = ["install", "--quiet", "--no-deps", "--target", folder]
+                subprocess.run(
+                    [sys.executable, "-m", "pip", *install, *side.transformers.split()], check=True
+                )
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), env.get("PYTHONPATH")]))
+        self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        command = [sys.executable, "-m", "benchmarks.jobs", job, side.name, work]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
+        self._process = subprocess.Popen(command, env=env, text=True, bufsize=1, **pipes)
+
+    def measure(self, unit: str) -> float:
+        print(file=self._process.stdin)
+        if not (reply := self._process.stdout.readline()):
+            self._log.seek(0)
+            sys.exit(f"{self._process.args} failed:\n{self._log.read()[-3000:]}")
+        units, seconds = json.loads(reply)
+        return seconds if unit == "s" else units / seconds
+
+    def peak_gigabytes(self) -> float:
+        self._process.stdin.close()
+        peak = os.wait4(self._process.pid, 0)[2].ru_maxrss
+        return peak / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def compare(comparison: Comparison, work: Path, rounds: int) -> str:
+    workers, figures = [], []
+    for side in filter(None, [Side(comparison.ours), comparison.peer]):
+        workers.append(Worker(comparison.job, side, work))
+        first = workers[-1].measure(comparison.unit)  # a warm-up, which also waits for the set-up
+        figures.append([first] * comparison.once)
+    for _ in range(0 if comparison.once else rounds):
+        for worker, seen in zip(workers, figures, strict=True):
+            seen.append(worker.measure(comparison.unit))
+    medians = [statistics.median(seen) for seen in figures]
+    cells = [
+        f"{median:.3g} ({min(seen):.3g} to {max(seen):.3g}), {worker.peak_gigabytes():.1f} GB"
+        for median, seen, worker in zip(medians, figures, workers, strict=True)
+    ]
+    if comparison.peer:
+        ratio = medians[0] / medians[1]
+        cells[1] = f"{comparison.peer.name}: {cells[1]}"
+        cells.append(f"{1 / ratio if comparison.unit == 's' else ratio:.1f}x")
+    return "| " + " | ".join([comparison.job, comparison.ours, comparison.unit, *cells]) + " |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("make bench", description=__doc__)
+    parser.add_argument("data", type=Path, help="a SQuAD file")
+    parser.add_argument("only", nargs="*", help="jobs to run, such as train or train:qanet")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--no-peers", action="store_true")
+    args = parser.parse_args()
+    print("| Job | Model | Unit | Ours | Peer | Ratio |\n|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Path(scratch)
+        (work / "data").symlink_to(args.data.resolve())
+        # In another process: a child's peak memory starts from its parent's.
+        subprocess.run([sys.executable, "-m", "benchmarks.inputs", args.data, work], check=True)
+        for each in COMPARISONS:
+            if not args.only or {each.job, f"{each.job}:{each.ours}"} & set(args.only):
+                print(
+                    compare(each._replace(peer=None) if args.no_peers else each, work, args.rounds),
+                    flush=True,
+                )
+
+
+main()

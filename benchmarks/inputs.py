@@ -1,0 +1,59 @@
+"""The files that the benchmarks run on, cut from the user's SQuAD file."""
+
+import json
+import random
+import sys
+from pathlib import Path
+
+import numpy as np
+import spacy
+
+from qa_plugins.data.tokenizers import WordTokenizer
+from qa_plugins.squad.examples import Example
+from qa_plugins.squad.reading import read_examples
+
+TRAINING_ROWS = 256  # drawn at random
+PREDICTION_PASSAGES = 48  # drawn at random, with all their questions
+
+
+def prepare(data: Path, work: Path) -> None:
+    examples, generator = read_examples(str(data)), random.Random(0)
+    _write_squad(work / "train.json", generator.sample(examples, min(TRAINING_ROWS, len(examples))))
+    passages = list(dict.fromkeys(example.contexts for example in examples))
+    chosen = set(generator.sample(passages, min(PREDICTION_PASSAGES, len(passages))))
+    rows = [
+        {"id": each.id, "question": each.question, "passage": each.contexts[0]}
+        for each in examples
+        if each.contexts in chosen
+    ]
+    (work / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (work / "one.jsonl").write_text(json.dumps(rows[0]) + "\n")
+    words = WordTokenizer().split(" ".join(passage[0] for passage in passages[:500])).words
+    vector = " ".join(f"{value:.4f}" for value in np.random.default_rng(0).normal(0, 0.4, 300))
+    lines = (f"{word} {vector}\n" for word in dict.fromkeys(words))
+    (work / "vectors.txt").write_text("".join(lines), encoding="utf-8")
+    spacy.blank("en").to_disk(work / "blank")  # stock would download a pipeline, and run it
+
+
+def _write_squad(path: Path, examples: list[Example]) -> None:
+    paragraphs = [
+        {
+            "context": each.contexts[0],
+            "qas": [
+                {
+                    "id": each.id,
+                    "question": each.question,
+                    "answers": [
+                        {"text": text, "answer_start": start} for text, start in each.answers or ()
+                    ],
+                    "is_impossible": not each.answers,
+                }
+            ],
+        }
+        for each in examples
+    ]
+    path.write_text(json.dumps({"data": [{"paragraphs": paragraphs}]}))
+
+
+if __name__ == "__main__":
+    prepare(*map(Path, sys.argv[1:]))

@@ -1,0 +1,2 @@
+// The unknown word's vector is not trained (report 1, 4.4.3).
+(import '../bidaf.jsonnet') { train_unknown:: false }

@@ -1,0 +1,2 @@
+// The transformer reader with report 2's verifier.
+(import '../transformer.jsonnet') { verifier:: true }

@@ -1,0 +1,20 @@
+// Report 2's final model, without Transformer-XL.
+(import 'lib/words.libsonnet') {
+  hidden:: 125,
+  dropout:: 0.3,
+  embedding_width:: 200,
+  word_dropout:: 0.1,
+  features:: $.all_features,
+  model+: {
+    type: 'qa_verified',
+    embedder+: { dropout: $.dropout, dropout_across_time: true },
+    encoder: {
+      type: 'qa_joint',
+      encoder: { type: 'qa_three_level', hidden_dim: $.hidden, dropout: $.dropout },
+    },
+    interaction: { type: 'qa_fusion', hidden_dim: $.hidden, dropout: $.dropout },
+    head: { type: 'qa_pointer' },
+    max_answer_length: 15,
+  },
+  trainer+: { optimizer: { type: 'adamax', lr: 0.002 }, grad_norm: 10 },
+}

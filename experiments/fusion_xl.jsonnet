@@ -1,0 +1,2 @@
+// Report 2's final model.
+(import 'fusion.jsonnet') { contextual:: $.transformer_xl }

@@ -1,0 +1,59 @@
+"""`allennlp qa-calibrate`."""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from allennlp.commands.subcommand import Subcommand
+from overrides import override
+
+from qa_plugins.archives.packing import pack
+from qa_plugins.commands.common import MODEL_HELP, add_include_package, friendly, refuse_overwriting
+from qa_plugins.progress import progress
+from qa_plugins.squad.reading import read_examples
+
+
+@Subcommand.register("qa-calibrate")
+class CalibrateCommand(Subcommand):
+    requires_plugins = False
+
+    @override
+    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+        description = "Refit when a reader abstains, and its confidence, on your own labelled file."
+        subparser = parser.add_parser(self.name, description=description, help=description)
+        subparser.add_argument("model", help=MODEL_HELP)
+        subparser.add_argument(
+            "input_file", help="labelled questions, like those that you will ask"
+        )
+        subparser.add_argument("--output-file", required=True, help="the archive to write")
+        subparser.add_argument("--cuda-device", type=int, help="GPU to use, or -1")
+        add_include_package(subparser)
+        subparser.set_defaults(func=_run)
+        return subparser
+
+
+@friendly
+def _run(args: argparse.Namespace) -> None:
+    from qa_plugins.inference.loading import opened
+    from qa_plugins.inference.reader import measure
+    from qa_plugins.training.finetuning import save_model_files
+
+    refuse_overwriting([args.output_file], [args.input_file])
+    examples, target = read_examples(args.input_file), Path(args.output_file)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with opened(args.model, args.cuda_device) as base, tempfile.TemporaryDirectory() as scratch:
+        model = base.reader.model
+        found = base.reader.evidence(examples)
+        metric = measure(progress(found, args.input_file, " questions", total=len(examples)))
+        before = metric.get_metric(False, model.calibration)
+        model.calibrate(metric)
+        after = metric.get_metric(True, model.calibration)
+        save_model_files(base, Path(scratch))
+        Path(scratch, "config.json").write_text(json.dumps(base.config, indent=2))
+        pack(Path(scratch), model.cpu().state_dict(), target)
+    for name in ("exact", "f1", "calibration_error"):
+        print(f"{name}: {before[name]:.3f} -> {after[name]:.3f}")
+    print("These come from the file that was fitted, so evaluate on another.", file=sys.stderr)
+    print(f"archive: {target}", file=sys.stderr)

@@ -1,0 +1,92 @@
+"""`allennlp qa-finetune`."""
+
+import argparse
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from allennlp.commands.subcommand import Subcommand
+from allennlp.common import Params
+from allennlp.common.params import parse_overrides, with_overrides
+from overrides import override
+
+from qa_plugins.archives.layout import INITIAL_WEIGHTS
+from qa_plugins.archives.packing import settings
+from qa_plugins.commands.common import MODEL_HELP, add_include_package, friendly
+from qa_plugins.commands.train import refuse_existing_run, run_training
+from qa_plugins.downloads import is_url
+from qa_plugins.errors import InputError
+from qa_plugins.files import replacing
+from qa_plugins.squad.reading import read_examples
+
+
+@Subcommand.register("qa-finetune")
+class FinetuneCommand(Subcommand):
+    requires_plugins = False
+
+    @override
+    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+        description = "Continue training a reader on your own labelled questions."
+        subparser = parser.add_parser(self.name, description=description, help=description)
+        subparser.add_argument("model", help=MODEL_HELP)
+        subparser.add_argument("train_file", help="labelled questions to learn from")
+        subparser.add_argument("dev_file", help="others, to choose the epoch and to calibrate")
+        subparser.add_argument(
+            "-s", "--serialization-dir", default="runs/finetuned", help="run folder"
+        )
+        subparser.add_argument("-o", "--overrides", default="", help="as for train")
+        subparser.add_argument(
+            "-r", "--recover", action="store_true", help="continue a stopped run"
+        )
+        subparser.add_argument("-f", "--force", action="store_true", help="replace the run folder")
+        subparser.add_argument("--file-friendly-logging", action="store_true", help="as for train")
+        add_include_package(subparser)
+        subparser.set_defaults(func=_run, node_rank=0, dry_run=False)
+        return subparser
+
+
+def _vector_source(config: dict[str, Any]) -> str | None:
+    """QA_VECTORS, or else the model's own source if that is on this machine."""
+    if named := os.environ.get("QA_VECTORS"):
+        return None if named == "none" else named
+    sources = {value for key, value in settings(config["model"]) if key == "pretrained_file"}
+    for source in sources - {"none"}:
+        if Path(source).exists() or (is_url(source) and _is_downloaded(source)):
+            return source
+        print(
+            f"{source} is not here. Set QA_VECTORS to give new words their vectors.",
+            file=sys.stderr,
+        )
+    return None
+
+
+def _is_downloaded(url: str) -> bool:
+    from cached_path import find_latest_cached
+
+    return find_latest_cached(url) is not None
+
+
+@friendly
+def _run(args: argparse.Namespace) -> None:
+    from qa_plugins.inference.loading import opened
+    from qa_plugins.training.finetuning import finetuning_config, prepare_run
+
+    folder = Path(args.serialization_dir)
+    refuse_existing_run(folder, args)
+    if not (args.recover and (folder / INITIAL_WEIGHTS).exists()):
+        for name in (args.model, args.train_file, args.dev_file):
+            if Path(name).resolve().is_relative_to(folder.resolve()):
+                raise InputError(f"{name} is inside {folder}, which would be replaced. Change -s.")
+        read_examples(args.dev_file)  # refused now rather than after the vectors are read
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with opened(args.model, cuda_device=-1) as base, replacing(folder.resolve()) as draft:
+            config = finetuning_config(base, args.train_file, args.dev_file)
+            config = with_overrides(config, parse_overrides(args.overrides))
+            prepare_run(base, args.train_file, _vector_source(base.config), draft)
+            Params(config).to_file(str(draft / "config.json"))
+            if args.force and folder.exists():
+                shutil.rmtree(folder)
+    args.recover, args.force = True, False
+    run_training(Params.from_file(folder / "config.json"), args)

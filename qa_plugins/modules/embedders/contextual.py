@@ -1,0 +1,100 @@
+"""The base of pretrained embedders: pooling pieces to tokens, freezing, and caching."""
+
+from functools import cached_property
+from typing import Self
+
+import torch
+from allennlp.modules import TokenEmbedder
+from overrides import override
+from torch import Tensor, nn
+
+from qa_plugins.cache import Store, digest
+from qa_plugins.compat.registry import opening_archive
+from qa_plugins.device import active_dtype
+from qa_plugins.modules.identity import fingerprint
+
+
+class ContextualEmbedder(TokenEmbedder):
+    """A frozen network runs once for each question and window; later epochs read the disk."""
+
+    def __init__(
+        self, network: nn.Module, width: int, trainable: bool, cache_gigabytes: float
+    ) -> None:
+        super().__init__()
+        self.network, self._width, self._trainable = network, width, trainable
+        if not trainable:
+            network.requires_grad_(False).eval()
+        # Prediction sees each text once, and should leave no trace of it.
+        caches = not trainable and cache_gigabytes > 0 and not opening_archive.get()
+        self._cache_gigabytes = cache_gigabytes if caches else 0
+
+    def run_network(self, piece_ids: Tensor, piece_mask: Tensor, type_ids: Tensor) -> Tensor:
+        """(batch, pieces, width)"""
+        raise NotImplementedError
+
+    @override
+    def get_output_dim(self) -> int:
+        return self._width
+
+    @override(check_signature=False)
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.network.train(mode and self._trainable)
+        return self
+
+    def forward(
+        self,
+        piece_ids: Tensor,
+        piece_mask: Tensor,
+        spans: Tensor,
+        mask: Tensor,
+        type_ids: Tensor | None = None,
+    ) -> Tensor:
+        inputs = (
+            piece_ids,
+            piece_mask,
+            torch.zeros_like(piece_ids) if type_ids is None else type_ids,
+            spans,
+        )
+        return self._cached(inputs, mask) if self._cache_gigabytes else self._pooled(*inputs)
+
+    def _pooled(
+        self, piece_ids: Tensor, piece_mask: Tensor, type_ids: Tensor, spans: Tensor
+    ) -> Tensor:
+        """The mean of each token's pieces."""
+        states = self.run_network(piece_ids, piece_mask, type_ids)
+        steps = torch.arange(states.size(1), device=states.device)
+        member = ((spans[..., :1] <= steps) & (steps < spans[..., 1:])).to(states.dtype)
+        return (member / member.sum(-1, keepdim=True).clamp(min=1)) @ states
+
+    @cached_property
+    def _store(self) -> Store:
+        """Named after the weights, which are in place by the first batch."""
+        return Store(
+            f"states-{fingerprint(self.network, self.network.config)}", self._cache_gigabytes
+        )
+
+    def _cached(self, inputs: tuple[Tensor, ...], mask: Tensor) -> Tensor:
+        dtype = active_dtype(next(self.network.parameters()))
+        lengths = mask.sum(1).tolist()
+        ids, real, types, spans = (tensor.cpu().numpy() for tensor in inputs)
+        keys = [
+            digest(
+                str(dtype),
+                *(
+                    part.tobytes()
+                    for part in (ids[row, real[row]], types[row, real[row]], spans[row, :length])
+                ),
+            )
+            for row, length in enumerate(lengths)
+        ]
+
+        def compute(rows: list[int]) -> list[bytes]:
+            pooled = self._pooled(*(tensor[rows] for tensor in inputs)).to("cpu", dtype)
+            raw = pooled.contiguous().view(torch.uint8).numpy()
+            return [states[: lengths[row]].tobytes() for states, row in zip(raw, rows, strict=True)]
+
+        batch = torch.zeros(*mask.shape, self._width, dtype=dtype)
+        for target, value in zip(batch, self._store.fetch(keys, compute), strict=True):
+            memoryview(target.view(torch.uint8).numpy()).cast("B")[: len(value)] = value
+        return batch.to(mask.device)

@@ -1,0 +1,35 @@
+"""Embeds report 2's token features."""
+
+import torch
+from allennlp.modules import TokenEmbedder
+from overrides import override
+from torch import Tensor, nn
+
+from qa_plugins.data.indexers.features import TAG_FEATURES, VALUE_FEATURES, checked
+from qa_plugins.data.tagging import ENTITY_COUNT, POS_COUNT
+
+
+@TokenEmbedder.register("qa_features")
+class FeatureEmbedder(TokenEmbedder):
+    """Tags get trained vectors, and the other features are one number each."""
+
+    def __init__(
+        self, features: list[str] | None = None, pos_dim: int = 12, entity_dim: int = 8
+    ) -> None:
+        super().__init__()
+        chosen = checked(features)
+        shapes = {"pos": (POS_COUNT, pos_dim), "entity": (ENTITY_COUNT, entity_dim)}
+        self.tags = nn.ModuleDict(
+            {k: nn.Embedding(*shapes[k]) for k in TAG_FEATURES if k in chosen}
+        )
+        for table in self.tags.values():
+            nn.init.normal_(table.weight, std=0.3)
+        self._columns = [column for column, name in enumerate(VALUE_FEATURES) if name in chosen]
+
+    @override
+    def get_output_dim(self) -> int:
+        return sum(table.embedding_dim for table in self.tags.values()) + len(self._columns)
+
+    def forward(self, tags: Tensor, values: Tensor) -> Tensor:
+        embedded = [table(tags[..., TAG_FEATURES.index(name)]) for name, table in self.tags.items()]
+        return torch.cat([*embedded, *(values[..., column, None] for column in self._columns)], -1)

@@ -1,0 +1,150 @@
+"""Learning from a teacher's span distributions, which cross tokenizers as character offsets."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import DataLoader, DatasetReader, Instance
+from allennlp.data.fields import TensorField
+from more_itertools import chunked
+from overrides import override
+
+from qa_plugins.cache import Store, digest
+from qa_plugins.data.windows import NO_ANSWER, NO_TARGET, Window
+from qa_plugins.errors import InputError
+from qa_plugins.inference.loading import opened
+from qa_plugins.inference.reader import Reader
+from qa_plugins.modules.identity import fingerprint
+from qa_plugins.progress import progress
+from qa_plugins.squad.examples import BadRow, Example
+from qa_plugins.squad.reading import read_examples
+from qa_plugins.training.loader import WindowLoader, worker
+
+# One row for each of the teacher's best spans. A span's score is its log-odds against no answer.
+OPINION = np.dtype(
+    [("context", np.int32), ("start", np.int32), ("end", np.int32), ("score", np.float32)]
+)
+_SPANS_KEPT = 20
+_SAVED_EVERY = 1024  # questions
+_CERTAIN = 50.0  # the best span's score, for a teacher that never abstains
+
+
+@DataLoader.register("qa_distilling")
+class DistillingLoader(WindowLoader):
+    """Targets are `teacher_weight` parts the teacher's distribution, and the rest the gold span.
+
+    Questions without answers, here or in `unlabelled_data_path`, learn from the teacher alone. So
+    do the `neighbours` extra copies of each question, on the paragraphs next to its own.
+    """
+
+    def __init__(
+        self,
+        reader: DatasetReader,
+        data_path: str,
+        teacher: str,
+        teacher_weight: float = 0.7,
+        temperature: float = 2.0,
+        unlabelled_data_path: str | None = None,
+        neighbours: int = 0,
+        batch_size: int = 32,
+        training: bool = True,
+        max_negative_windows: int = 4,
+        batches_per_epoch: int | None = None,
+    ) -> None:
+        if not (0 < teacher_weight <= 1 and temperature > 0 and neighbours >= 0):
+            raise ConfigurationError(
+                "teacher_weight must be in (0, 1], temperature above 0, and neighbours at least 0"
+            )
+        self._teacher_weight, self._temperature = teacher_weight, temperature
+        self._unlabelled_path, self._neighbours = unlabelled_data_path, neighbours
+        super().__init__(
+            reader, data_path, batch_size, training, max_negative_windows, batches_per_epoch
+        )
+        examples = [windows[0].example for windows in self._questions]
+        with torch.random.fork_rng(devices=[]):  # the student starts as it would without a teacher
+            self._opinions = dict(zip(examples, opinions(teacher, examples), strict=True))
+        for windows in self._questions:
+            if windows[0].example.answers is None:
+                for window in windows:  # so that negative windows are capped, as labelled ones are
+                    window.target = self._best_place(window) or NO_ANSWER
+
+    @override
+    def _examples(self) -> list[Example]:
+        examples = read_examples(self._data_path, labelled=False)[: self.reader.max_instances]
+        if self._unlabelled_path:
+            examples += read_examples(self._unlabelled_path, labelled=False)
+        return [*examples, *with_neighbours(examples, self._neighbours)]
+
+    def _best_place(self, window: Window) -> tuple[int, int] | None:
+        for context, start, end, _ in self._opinions[window.example][:1].tolist():
+            if context == window.context_index:
+                return window.covering(start, end)
+        return None
+
+    def distribution(self, window: Window) -> np.ndarray:
+        """(2, window length): the probabilities of each start and each end."""
+        places, scores = [NO_ANSWER], [0.0]
+        for context, start, end, score in self._opinions[window.example].tolist():
+            if context == window.context_index and (place := window.covering(start, end)):
+                places.append(place)
+                scores.append(score)
+        weights = np.exp((np.array(scores) - max(scores)) / self._temperature)
+        weights /= weights.sum()
+        if window.example.answers is not None and window.target != NO_TARGET:
+            places.append(window.target)
+            weights = np.append(weights * self._teacher_weight, 1 - self._teacher_weight)
+        sides = [
+            np.bincount(side, weights, len(window.passage)) for side in zip(*places, strict=True)
+        ]
+        return np.array(sides, np.float32)
+
+    @override
+    def _instance(self, window: Window) -> Instance:
+        instance = super()._instance(window)
+        instance.add_field("distribution", TensorField(self.distribution(window)))
+        return instance
+
+
+def with_neighbours(examples: Sequence[Example], count: int) -> Iterator[Example]:
+    """Each question, unlabelled, on the `count` passages nearest to its own in the file."""
+    order = {
+        contexts: index
+        for index, contexts in enumerate(dict.fromkeys(e.contexts for e in examples))
+    }
+    passages = list(order)
+    for example in examples:
+        own = order[example.contexts]
+        near = (own + sign * step for step in range(1, count + 1) for sign in (1, -1))
+        for index in [index for index in near if 0 <= index < len(passages)][:count]:
+            yield Example(example.question, passages[index], id=example.id, place=example.place)
+
+
+def opinions(teacher: str, examples: Sequence[Example]) -> list[np.ndarray]:
+    """Stored as they are made, so an interrupted run, or another student, does not pay again."""
+    with opened(teacher) as (reader, config, _):
+        identity = fingerprint(reader.model, config["dataset_reader"], config["model"])
+        store = Store(f"teacher-{identity}", max_gigabytes=50)
+        found: list[np.ndarray] = []
+        for group in chunked(
+            progress(examples, "asking the teacher", " questions", worker()[0] == 0), _SAVED_EVERY
+        ):
+            keys = [digest(example.question, *example.contexts) for example in group]
+            values = store.fetch(
+                keys, lambda missing, group=group: _ask(reader, [group[i] for i in missing])
+            )
+            found += [np.frombuffer(value, OPINION) for value in values]
+    return found
+
+
+def _ask(reader: Reader, examples: list[Example]) -> list[bytes]:
+    answers = []
+    for evidence in reader.evidence(examples, _SPANS_KEPT):
+        if isinstance(evidence, BadRow):
+            raise InputError(f"the teacher cannot read {evidence}")
+        offset = reader.model.calibration.log_factor
+        if not reader.model.abstains:
+            offset = evidence.best_score - _CERTAIN
+        rows = [(*place, score - offset) for place, score in evidence.spans.items()]
+        answers.append(np.array(rows, OPINION).tobytes())
+    return answers

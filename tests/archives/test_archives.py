@@ -1,0 +1,126 @@
+import io
+import json
+import os
+import tarfile
+
+import pytest
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.models import load_archive
+
+import qa_plugins
+from qa_plugins import InputError
+from qa_plugins.archives import packing
+from tests.helpers import FIXTURES, ROWS, allennlp, read_rows
+
+
+def altered(archive, target, files=(), extra=None):
+    files = dict(files)
+    with tarfile.open(archive) as source, tarfile.open(target, "w:gz") as copy:
+        for member in source:
+            if member.name not in files:
+                copy.addfile(member, source.extractfile(member))
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            copy.addfile(member, io.BytesIO(data))
+        if extra:
+            copy.addfile(extra)
+    return target
+
+
+@pytest.fixture(params=[qa_plugins.load, load_archive])
+def open_archive(request):
+    return request.param
+
+
+def test_members_cannot_leave_the_folder(archive, tmp_path, open_archive):
+    outside = os.path.relpath(tmp_path / "outside", "/")
+    with pytest.raises(InputError, match="outside the destination"):
+        open_archive(altered(archive, tmp_path / "a.tar.gz", {"../" * 12 + outside: b"x"}))
+    link = tarfile.TarInfo("assets/link")
+    link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
+    with pytest.raises(InputError, match="not a plain file"):
+        open_archive(altered(archive, tmp_path / "b.tar.gz", extra=link))
+    assert not (tmp_path / "outside").exists()
+
+
+def test_the_size_limit(archive, monkeypatch, open_archive):
+    monkeypatch.setattr(packing, "MAX_UNPACKED_BYTES", 10_000)
+    with pytest.raises(InputError, match="unpacks to more than"):
+        open_archive(archive)
+
+
+def test_weights_cannot_run_code(archive, tmp_path, open_archive):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"weight": MakesFolder()}, stream := io.BytesIO())
+    with pytest.raises(InputError, match="more than tensors"):
+        open_archive(altered(archive, tmp_path / "a.tar.gz", {"weights.th": stream.getvalue()}))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("kind", ["call", "import"])
+def test_a_config_names_only_registered_classes(
+    archive, trained, tmp_path, monkeypatch, open_archive, kind
+):
+    (tmp_path / "planted.py").write_text(f"import os; os.mkdir({str(tmp_path / 'ran')!r})")
+    monkeypatch.syspath_prepend(tmp_path)
+    config = json.loads((trained / "config.json").read_text())
+    calls = {"type": "os.mkdir", "path": str(tmp_path / "ran")}
+    config["dataset_reader"]["tokenizer"] = calls if kind == "call" else "planted.Tokenizer"
+    with pytest.raises(ConfigurationError, match="not a registered Tokenizer"):
+        open_archive(
+            altered(archive, tmp_path / "a.tar.gz", {"config.json": json.dumps(config).encode()})
+        )
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("config.json", b"{model: std.extVar('HOME')}", "not plain JSON"),
+        ("config.json", b'{"model": {"kwargs": {"trust_remote_code": true}}}', "remote code"),
+        ("qa_format.json", b'{"format_version": 2}', "format version 2.*Upgrade"),
+    ],
+)
+def test_refused_contents(archive, tmp_path, open_archive, name, data, message):
+    with pytest.raises(InputError, match=message):
+        open_archive(altered(archive, tmp_path / "a.tar.gz", {name: data}))
+
+
+def test_opening_fetches_nothing(archive, trained, tmp_path):
+    config = json.loads((trained / "config.json").read_text())
+    config["model"]["encoder"] = {
+        "_pretrained": {"archive_file": "http://127.0.0.1:9/x", "module_path": "a"}
+    }
+    with pytest.raises(InputError, match="asks to fetch"):
+        qa_plugins.load(
+            altered(archive, tmp_path / "a.tar.gz", {"config.json": json.dumps(config).encode()})
+        )
+
+
+def test_a_cut_archive(archive, tmp_path):
+    (tmp_path / "a.tar.gz").write_bytes(archive.read_bytes()[:30_000])
+    with pytest.raises(InputError, match="not a usable model archive"):
+        qa_plugins.load(tmp_path / "a.tar.gz")
+
+
+@pytest.mark.parametrize("stored", sorted(FIXTURES.glob("format_*/*.tar.gz")), ids=lambda p: p.name)
+def test_released_archives_give_the_answers_that_they_gave(stored):
+    """Never regenerate these: every later release must open them as they are."""
+    expected = read_rows(stored.with_name(stored.name.replace(".tar.gz", ".jsonl")))
+    found = qa_plugins.load(stored).answer_many(ROWS[:6], no_answer_threshold=1)
+    for result, row in zip(found, expected, strict=True):
+        assert result.to_json() == pytest.approx(row, abs=1e-4)
+
+
+def test_a_released_checkpoint_recovers(tmp_path, monkeypatch):
+    with tarfile.open(FIXTURES / "format_1" / "run.tar") as stored:
+        stored.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    allennlp("train", "run/config.json", "-s", "run", "--recover")
+    metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
+    assert metrics["epoch"] == 1 and not (tmp_path / "run" / "metrics_epoch_0.json").exists()

@@ -1,0 +1,88 @@
+import math
+
+import pytest
+import torch
+from allennlp.common import Params
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import Batch, DatasetReader, Instance, Token, Vocabulary
+from allennlp.data.fields import TextField
+
+from qa_plugins import InputError
+from qa_plugins.data.batching import to_tensors
+from qa_plugins.data.indexers.contextual import wikitext_pieces
+from qa_plugins.data.indexers.features import FeatureIndexer
+from qa_plugins.data.indexers.words import CharacterIndexer, WordIndexer
+from qa_plugins.data.tagging import Tagger
+from qa_plugins.data.tokenizers import WordTokenizer
+from qa_plugins.data.vocabulary import VectorVocabulary
+
+
+def tensors(indexers, *pairs):
+    reader = DatasetReader.from_params(Params({"type": "qa_squad", "token_indexers": indexers}))
+    instances = [reader.text_to_instance(*pair) for pair in pairs]
+    for instance in instances:
+        reader.apply_token_indexers(instance)
+    vocab = VectorVocabulary.from_vectors(instances)
+    return to_tensors(instances, reader, vocab, torch.device("cpu"))
+
+
+def test_case_fallback_in_a_stock_text_field():
+    vocab = Vocabulary(
+        tokens_to_add={"tokens": ["us", "US", "Oslo", "NASA"], "token_characters": "USa"}
+    )
+    indexers = {"words": WordIndexer(), "characters": CharacterIndexer(word_length=3)}
+    texts = (["US", "Us", "oslo", "nasa", "<unk>", "@@PADDING@@"], ["a"])
+    batch = Batch([Instance({"text": TextField(list(map(Token, t)), indexers)}) for t in texts])
+    batch.index_instances(vocab)
+    found = batch.as_tensor_dict()["text"]
+    assert found["words"]["tokens"].tolist() == [[3, 2, 4, 5, 1, 1], [1, 0, 0, 0, 0, 0]]
+    assert found["characters"]["token_characters"][:, 0].tolist() == [[2, 3, 0], [4, 0, 0]]
+
+
+def test_stock_indexers_work_beside_ours():
+    indexers = {"ours": {"type": "qa_words"}, "stock": {"type": "single_id"}}
+    passage = tensors(indexers, ("a b", "a b c a"), ("b", "c"))["passage"]
+    assert torch.equal(passage["ours"]["tokens"], passage["stock"]["tokens"])
+
+
+def test_features(sources):
+    indexers = {"f": {"type": "qa_features", "pipeline": str(sources.pipeline)}}
+    batch = tensors(indexers, ("who runs to Oslo", "Who ran 3 Oslo Oslo"), ("x", "who"), ("x", "y"))
+    tags, values = batch["passage"]["f"]["tags"][0, :6], batch["passage"]["f"]["values"][0, :6]
+    assert (tags[:, 0] > 0).tolist() == [False, False, True, True, False, False]
+    assert tags[:, 1].tolist() == [0, 0, 0, 0, 1, 1]
+    assert values[:, :3].T.tolist() == [[0, 0, 0, 0, 1, 1], [0, 1, 0, 0, 1, 1], [0, 1, 1, 0, 1, 1]]
+    common, rare = math.log(4 / 3) / math.log(4), math.log(4 / 2) / math.log(4)
+    twice = rare * (1 + math.log(2))
+    assert values[:, 3].tolist() == pytest.approx([0, common, rare, rare, twice, twice])
+    assert batch["question"]["f"]["values"][0, :4, 2].tolist() == [1, 1, 0, 1]
+
+
+def test_features_switch_off_and_need_no_pipeline_then():
+    indexers = {"f": {"type": "qa_features", "features": ["lower_match"], "pipeline": "absent"}}
+    values = tensors(indexers, ("bo", "Bo bo"))["passage"]["f"]["values"][0]
+    assert values.sum(0).tolist() == [0, 2, 0, 0]
+    with pytest.raises(ConfigurationError, match="unknown features"):
+        FeatureIndexer(["poss"])
+
+
+def test_a_missing_pipeline_gives_the_command():
+    with pytest.raises(InputError, match="python -m spacy download xx_not_here"):
+        FeatureIndexer(pipeline="xx_not_here")
+
+
+def test_tags_are_cached_on_disk_by_content(sources, tmp_path, monkeypatch):
+    monkeypatch.setenv("QA_CACHE", str(tmp_path))
+    first, again, other = (WordTokenizer().split(s) for s in ("Oslo 1", "Oslo 1", "Oslo 2"))
+    Tagger(str(sources.pipeline), None).tag([first])
+    tagger, seen = Tagger(str(sources.pipeline), None), []
+    compute = tagger._compute
+    monkeypatch.setattr(tagger, "_compute", lambda texts: seen.extend(texts) or compute(texts))
+    tagger.tag([again, other])
+    assert seen == [other] and (first.tags == again.tags).all()
+
+
+def test_wikitext_spelling():
+    text = WordTokenizer().split("A well-known 1,000.5 - don\u2019t")
+    pieces = [piece for word in wikitext_pieces(text.words, text.spaced) for piece in word]
+    assert " ".join(pieces) == "A well @-@ known 1 @,@ 000 @.@ 5 - don 't"

@@ -1,0 +1,77 @@
+import gzip
+import http.server
+import threading
+import zipfile
+from functools import partial
+
+import numpy as np
+import pytest
+import spacy
+import torch
+
+from qa_plugins import InputError
+from qa_plugins.data.vectors import read_vectors
+from qa_plugins.downloads import local_path
+
+GLOVE = "the 1 2 3\n. . . 7 7 7\n. 4 5 6\nzoë 0 -1 1e-1\nrare 9 9 9\nthe 8 8 8\nrarer 3 3 3\n"
+EXPECTED = {"the": [1, 2, 3], ".": [4, 5, 6], "zoë": [0, -1, 0.1], "rarer": [3, 3, 3]}
+
+
+def check(source):
+    rows, matrix = read_vectors(str(source), {"rarer", "absent", "the"}, common=4)
+    assert list(rows) == list(EXPECTED)
+    np.testing.assert_allclose(matrix, list(EXPECTED.values()), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [GLOVE, "7 3\n" + GLOVE.replace("\n", " \n"), "\ufeff" + GLOVE.replace("\n", "\r\n\r\n")],
+)
+def test_text_files(tmp_path, text):
+    (tmp_path / "v.txt").write_bytes(text.encode())
+    (tmp_path / "v.gz").write_bytes(gzip.compress(text.encode()))
+    with zipfile.ZipFile(tmp_path / "v.zip", "w") as archive:
+        archive.write(tmp_path / "v.txt", "v.txt")
+    for name in ("v.txt", "v.gz", "v.zip"):
+        check(tmp_path / name)
+
+
+@pytest.mark.parametrize("line", ["cut 1 2", "cut 1 x 3", "cut 1 nan 3"])
+def test_a_bad_line_is_named(tmp_path, line):
+    (tmp_path / "v.txt").write_text(f"{GLOVE}{line}\n", encoding="utf-8")
+    with pytest.raises(InputError, match="v.txt, line 8"):
+        read_vectors(str(tmp_path / "v.txt"), set(), 100)
+
+
+def test_a_spacy_pipeline(tmp_path):
+    nlp = spacy.blank("en")
+    for word, vector in (("a", [1, 2]), ("b", [3, 4]), ("c", [5, 6])):
+        nlp.vocab.set_vector(word, np.array(vector, "f"))
+    nlp.to_disk(tmp_path)
+    rows, matrix = read_vectors(str(tmp_path), {"c"}, common=1)
+    assert (list(rows), matrix.tolist()) == (["a", "c"], [[1, 2], [5, 6]])
+
+
+def test_downloads_happen_once_and_failures_name_the_variable(tmp_path):
+    (tmp_path / "glove.tiny.txt.gz").write_bytes(gzip.compress(GLOVE.encode()))
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        site = f"http://127.0.0.1:{server.server_port}"
+        check(f"{site}/glove.tiny.txt.gz")
+        with pytest.raises(InputError, match="404.*Set QA_DEV"):
+            local_path(f"{site}/dev-v2.0.json")
+        server.shutdown()
+    check(f"{site}/glove.tiny.txt.gz")
+    with pytest.raises(InputError, match="Set QA_TRAIN"):
+        local_path(f"{site}/train-v2.0.json")
+
+
+def test_unseen_words_have_their_vectors_and_missing_ones_the_trained_unknown(reader, sources):
+    embedder = reader.model.embedder.words.token_embedder_words
+    indexer = reader.dataset_reader.token_indexers["words"]
+    ids = [indexer.look_up(word, reader.model.vocab) for word in ("Zebra", "Skarvik")]
+    zebra, skarvik = embedder(torch.tensor(ids, device=reader.model.device)).detach().cpu()
+    rows, matrix = read_vectors(str(sources.vectors), {"zebra"}, 0)
+    np.testing.assert_allclose(zebra / embedder.scale.cpu(), matrix[rows["zebra"]], atol=1e-3)
+    assert torch.equal(skarvik, embedder.unknown.cpu()) and skarvik.abs().sum() > 0

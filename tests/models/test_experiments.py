@@ -1,0 +1,116 @@
+import pytest
+import torch
+from allennlp.common import Params
+from torch.testing import assert_close
+
+from qa_plugins.compat.patches import experiments_folder
+from qa_plugins.inference.reader import Reader
+from qa_plugins.models.losses import Targets, span_loss
+from tests.helpers import EXPERIMENTS, LEARNS, ROWS, build, write_rows
+
+ARCHITECTURES = [
+    "bidaf",
+    "qanet",
+    "bidaf_qanet",
+    "qanet_bidaf",
+    "qanet_xl",
+    "fusion",
+    "transformer",
+]
+ALL_LAYERS = [
+    *ARCHITECTURES,
+    "fusion_xl",
+    "ablations/fusion_minilm",
+    "ablations/transformer_verified",
+]
+
+
+@pytest.mark.parametrize("experiment", EXPERIMENTS)
+def test_every_experiment_trains_a_step_in_bf16(tmp_path, sources, monkeypatch, experiment):
+    monkeypatch.setenv("QA_PRECISION", "bf16")
+    trainer = build(tmp_path, experiment, sources)
+    before = {name: value.clone() for name, value in trainer.model.named_parameters()}
+    (output,), _ = trainer._step([next(iter(trainer.data_loader))])
+    assert output["loss"].dtype == torch.float32 and output["loss"].isfinite()
+    moved = {
+        name for name, value in trainer.model.named_parameters() if not value.equal(before[name])
+    }
+    trainable = {name for name, value in trainer.model.named_parameters() if value.requires_grad}
+    assert moved <= trainable and len(moved) > 0.6 * len(trainable)
+
+
+@pytest.mark.parametrize("experiment", [name for name in EXPERIMENTS if "/" in name])
+def test_each_ablation_differs_from_its_parent(experiment):
+    path = experiments_folder() / f"{experiment}.jsonnet"
+    parent = path.parent / path.read_text().split("import '")[1].split("'")[0]
+    assert Params.from_file(path).params != Params.from_file(parent).params
+
+
+@pytest.mark.parametrize("experiment", ALL_LAYERS)
+def test_the_same_answer_alone_and_in_any_batch(tmp_path, sources, experiment):
+    torch.manual_seed(0)
+    trainer = build(tmp_path, experiment, sources)
+    for parameter in trainer.model.parameters():  # no zero bias may hide a leak
+        if parameter.requires_grad:
+            parameter.data += torch.randn_like(parameter) * 0.05
+    reader = Reader(trainer.model, trainer.data_loader.reader)
+    long = {"question": "What " * 30 + "is it?", "context": "x" * 40 + " the tide rose" * 100}
+    rows = [{"question": "Is it?", "context": "A b."}, ROWS[0], ROWS[7], long]
+    alone = [next(reader.evidence([row], 5)).spans for row in rows]
+    order = [3, 1, 0, 2, 1]
+    for index, together in zip(order, reader.evidence([rows[i] for i in order], 5), strict=True):
+        assert index == 3 or list(together.spans) == list(alone[index])  # repeated words may tie
+        assert list(together.spans.values()) == pytest.approx(list(alone[index].values()), abs=1e-4)
+
+
+@pytest.mark.parametrize("experiment", ARCHITECTURES)
+def test_each_model_overfits(tmp_path, sources, experiment):
+    torch.manual_seed(0)
+    data = write_rows(tmp_path / "few.jsonl", ROWS[:12])
+    changes = (
+        LEARNS
+        + " + { batch_size:: 4, trainer+: { num_epochs: 40, optimizer+: { lr: 0.004 }, checkpointer: null } }"
+    )
+    metrics = build(tmp_path, experiment, sources, changes, train=data, dev=data).train()
+    assert metrics["best_validation_exact"] == 100
+
+
+def test_a_squad_1_model_never_abstains(tmp_path, sources):
+    trainer = build(tmp_path, "ablations/qanet_squad1", sources)
+    metrics = trainer.train()
+    assert metrics["validation_HasAns_abstained"] == metrics["validation_NoAns_abstained"] == 0
+
+
+def test_a_fixed_s_is_not_fitted(tmp_path, sources):
+    metrics = build(tmp_path, "ablations/bidaf_fixed_s", sources).train()
+    assert metrics["validation_no_answer_factor"] == pytest.approx(4)
+
+
+def test_the_loss_is_cross_entropy_with_its_weights():
+    start, end = torch.randn(2, 3, 5)
+    span = torch.tensor([[0, 0], [2, 3], [-1, -1]])
+    targets = Targets.of(torch.ones(3, 5, dtype=torch.bool), 2.0, span, span)
+    rows = sum(
+        torch.nn.functional.cross_entropy(side[:2], span[:2, column], reduction="none")
+        for column, side in enumerate((start, end))
+    )
+    assert_close(span_loss(start, end, targets), (2 * rows[0] + rows[1]) / 2)
+
+
+def test_the_plausible_pointer_learns_from_plausible_answers(tmp_path, sources):
+    for plausible, learns in (([], False), ([{"text": "granite"}], True)):
+        data = write_rows(tmp_path / "one.jsonl", [ROWS[4] | {"plausible_answers": plausible}])
+        (folder := tmp_path / str(learns)).mkdir()
+        trainer = build(folder, "ablations/fusion_plausible", sources, train=data)
+        trainer.model(**next(iter(trainer.data_loader)))["loss"].backward()
+        assert trainer.model.plausible.queries.weight.grad.any() == learns
+        assert trainer.model.verifier.weight.grad.any()
+
+
+@pytest.mark.parametrize("experiment", ["bidaf", "qanet", "fusion"])
+def test_the_verifier_works_over_any_encoder(tmp_path, sources, experiment):
+    trainer = build(tmp_path, experiment, sources, "{ model+: { type: 'qa_verified' } }")
+    batch = next(iter(trainer.data_loader))
+    before = trainer.model.eval()(**batch)["no_answer"]
+    trainer.model.verifier.bias.data += 3
+    assert_close(trainer.model(**batch)["no_answer"], before + 3)

@@ -1,0 +1,157 @@
+"""Each fast layer against a plain or stock one."""
+
+import pytest
+import torch
+from allennlp.data import Vocabulary
+from allennlp.modules.matrix_attention import LinearMatrixAttention
+from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
+from torch import nn
+from torch.testing import assert_close
+
+from qa_plugins.modules.attention import RelativeSelfAttention, SelfAttention, sinusoids
+from qa_plugins.modules.dropout import Dropout
+from qa_plugins.modules.embedders.characters import CharacterEmbedder
+from qa_plugins.modules.embedders.highway import HighwayEmbedder
+from qa_plugins.modules.encoders.lstm import BiLstm
+from qa_plugins.modules.encoders.qanet import QaNetEncoder, SeparableConvolution, Sublayer
+from qa_plugins.modules.interactions.bidaf import AttentionFlow, TrilinearAttention
+from qa_plugins.modules.masking import masked_softmax
+from qa_plugins.modules.pair import Pair
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+def padded(*lengths, width=8):
+    mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+    return torch.randn(*mask.shape, width, requires_grad=True), mask
+
+
+def test_lstm_equals_the_stock_packed_one_with_its_gradients():
+    ours, stock = BiLstm(8, 5, num_layers=2), LstmSeq2SeqEncoder(8, 5, 2, bidirectional=True)
+    stock._module.load_state_dict(
+        {
+            name.replace("l0", f"l{layer}{suffix}"): value
+            for suffix, side in (("", ours.forwards), ("_reverse", ours.backwards))
+            for layer, lstm in enumerate(side)
+            for name, value in lstm.state_dict().items()
+        }
+    )
+    states, mask = padded(7, 1, 4)
+    outputs, weights = [ours(states, mask), stock(states, mask)], torch.randn(3, 7, 10)
+    assert_close(*outputs)
+    assert_close(*(torch.autograd.grad((each * weights).sum(), states) for each in outputs))
+
+
+def test_trilinear_equals_stock_linear_attention():
+    ours, stock = TrilinearAttention(8), LinearMatrixAttention(8, 8, "x,y,x*y")
+    ours.weight.data = stock._weight_vector.data.view(3, 8)
+    first, second = torch.randn(2, 5, 8), torch.randn(2, 3, 8)
+    assert_close(ours(first, second), stock(first, second))
+
+
+def test_attention_flow_equals_the_formula():
+    flow, pair = AttentionFlow(8), Pair(*padded(3, 2), *padded(4, 6))
+    found = flow(pair).passage
+    for row, (q_length, p_length) in enumerate([(3, 4), (2, 6)]):
+        q, c = pair.question[row, :q_length], pair.passage[row, :p_length]
+        scores = flow.similarity(c[None], q[None])[0]
+        a, b = scores.softmax(1) @ q, (scores.softmax(1) @ scores.softmax(0).T) @ c
+        assert_close(found[row, :p_length], torch.cat([c, a, c * a, c * b], 1))
+
+
+def test_self_attention_equals_torchs():
+    ours, stock = SelfAttention(8, 2), nn.MultiheadAttention(8, 2, batch_first=True)
+    stock.in_proj_weight, stock.in_proj_bias = ours.projection.weight, ours.projection.bias
+    stock.out_proj.load_state_dict(ours.output.state_dict())
+    states, mask = padded(5, 2)
+    assert_close(ours(states, mask), stock(states, states, states, key_padding_mask=~mask)[0])
+
+
+@pytest.mark.parametrize(("memory", "length"), [(0, 5), (3, 4), (2, 1)])
+def test_relative_attention_equals_a_loop(memory, length):
+    layer = RelativeSelfAttention(8, 2)
+    nn.init.normal_(layer.content_bias), nn.init.normal_(layer.position_bias)
+    states, mask = padded(memory + length)
+    query, key, value = layer.projection(states[0]).view(-1, 3, 2, 4).unbind(1)
+    expected = []
+    for i in range(memory, memory + length):
+        apart = layer.distance(sinusoids(i - torch.arange(len(key)), 8)).view(-1, 2, 4)
+        scores = (query[i] + layer.content_bias[:, 0]) * key
+        scores += (query[i] + layer.position_bias[:, 0]) * apart
+        expected.append(((scores.sum(-1, keepdim=True) / 2).softmax(0) * value).sum(0).flatten())
+    assert_close(layer(states, mask, memory)[0], layer.output(torch.stack(expected)))
+
+
+def test_separable_convolution_equals_conv1d():
+    layer, (states, mask) = SeparableConvolution(8, 5), padded(9, 3)
+    short = states[1, :3].T
+    depthwise = nn.functional.conv1d(short, layer.depthwise.weight[:, :, 0], padding=2, groups=8)
+    assert_close(layer(states, mask)[1, :3], layer.pointwise(depthwise.T).relu())
+
+
+def test_characters_equal_a_plain_convolution_and_distinct_words_change_nothing():
+    vocab = Vocabulary(tokens_to_add={"token_characters": "abc"})
+    characters = CharacterEmbedder(vocab, 4, 6)
+    ids = torch.tensor([[[2, 0, 0], [2, 3, 4], [2, 0, 0]], [[4, 3, 2], [2, 3, 4], [3, 2, 0]]])
+    weight, bias = characters.convolution.weight[:, :, 0], characters.convolution.bias
+    for word, found in zip(ids.flatten(0, 1), characters(ids).flatten(0, 1), strict=True):
+        plain = nn.functional.conv1d(
+            characters.embedding(word[word > 0]).T, weight, bias, padding=2
+        )
+        assert_close(found, plain.amax(1).relu())
+    embedder = HighwayEmbedder({"c": characters}, 5)
+    expected = embedder.highway(embedder.projection(characters(ids)))
+    assert_close(embedder({"c": {"token_characters": ids}}), expected)
+
+
+def test_join_leaves_no_gap_and_split_undoes_it():
+    pair = Pair(*padded(3, 1), *padded(2, 4))
+    joined, mask = pair.join()
+    assert mask.sum(1).tolist() == [5, 5]
+    assert_close(joined[1, :5], torch.cat([pair.question[1, :1], pair.passage[1]]))
+    assert_close(pair.split(joined).passage[pair.passage_mask], pair.passage[pair.passage_mask])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_masked_softmax_keeps_its_mass_on_very_negative_rows(dtype):
+    scores = torch.tensor([[-9000.0, -9000.0, 50.0]], dtype=dtype)
+    assert masked_softmax(scores, torch.tensor([[True, True, False]])).tolist() == [[0.5, 0.5, 0]]
+
+
+def test_dropout_has_its_rate_and_keeps_the_mean():
+    ones = torch.ones(50, 41, 99)
+    dropped = Dropout(0.2)(ones)
+    assert (dropped == 0).float().mean().item() == pytest.approx(0.2, abs=0.005)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.01)
+    steady = Dropout(0.3, across_time=True)(ones)
+    assert (steady == steady[:, :1]).all() and (steady == 0).any()
+    assert Dropout(0.2).eval()(ones) is ones
+
+
+def test_dropped_layers_are_not_computed():
+    calls, (states, mask) = [], padded(3)
+    sublayer = Sublayer(FakeLayer(calls), 8, dropout=0, survival=0.7)
+    mean = torch.stack([sublayer(states, mask) - states for _ in range(1000)]).mean().item()
+    assert len(calls) == pytest.approx(700, abs=50) and mean == pytest.approx(1, abs=0.07)
+    survivals = [each._survival for each in QaNetEncoder(8, 8, num_convolutions=2).sublayers]
+    assert survivals == pytest.approx([0.975, 0.95, 0.925, 0.9])
+
+
+class FakeLayer(nn.Module):
+    def __init__(self, calls):
+        super().__init__()
+        self.calls = calls
+
+    def forward(self, states, mask):
+        self.calls.append(1)
+        return torch.ones_like(states)
+
+
+def test_qanet_stays_finite_on_huge_embeddings():
+    states, mask = padded(9, 4, width=40)
+    with torch.autocast("cpu", torch.bfloat16):
+        output = QaNetEncoder(40, 16, num_blocks=7, num_heads=2)(states * 1e6, mask)
+    assert output.abs().max() < 5
