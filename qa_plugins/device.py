@@ -1,8 +1,6 @@
 """Where the arithmetic runs, and in what precision."""
 
-import ctypes
 import os
-import platform
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
@@ -41,16 +39,3 @@ def active_dtype(tensor: torch.Tensor) -> torch.dtype:
     """The type that a matrix product of `tensor` has right now."""
     kind = tensor.device.type
     return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else tensor.dtype
-
-
-@cache
-def reuse_freed_memory() -> None:
-    """Stops glibc from handing each freed tensor back to the kernel.
-
-    Faulting those pages in again takes up to half the time of a wide layer on a CPU.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 256 * 2**20)
-        libc.mallopt(trim_threshold, 2**30)

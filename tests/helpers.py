@@ -27,8 +27,8 @@ EXPERIMENTS = sorted(
     for path in experiments_folder().rglob("*.jsonnet")
 )
 ALLENNLP = [sys.executable, "-m", "allennlp"]
-LEARNS = """{ dropout:: 0, word_dropout:: 0, hidden:: 24, trainer+: { num_epochs: 25, patience: null,
-    optimizer: { type: 'adam', lr: 0.01 }, learning_rate_scheduler: null } }"""
+LEARNS = """{ dropout:: 0, word_dropout:: 0, hidden:: 24, trainer+: { num_epochs: 25,
+    patience: null, optimizer: { type: 'adam', lr: 0.01 }, learning_rate_scheduler: null } }"""
 
 
 def small_config(folder, experiment, sources, changes="{}", train=SAMPLE, dev=SAMPLE):
@@ -38,8 +38,8 @@ def small_config(folder, experiment, sources, changes="{}", train=SAMPLE, dev=SA
         f"""(import '{experiment}.jsonnet') {{
             hidden:: 16, embedding_width:: self.hidden, batch_size:: 8,
             character_width:: std.min(super.character_width, 8),
-            transformer_xl+: {{ model_name: '{sources.xl}' }},
-            qanet_head+: {{ head+: {{ encoder+: {{ num_blocks: 2 }} }} }},
+            transformer_xl+:: {{ model_name: '{sources.xl}' }},
+            qanet_head+:: {{ head+: {{ encoder+: {{ num_blocks: 2 }} }} }},
             trainer+: {{ num_epochs: 1 }},
         }} + {changes}"""
     )

@@ -28,7 +28,7 @@ def option(parser: argparse.ArgumentParser, name: str) -> argparse.Action:
 
 
 def add_include_package(parser: argparse.ArgumentParser) -> None:
-    """AllenNLP adds this flag only to commands that import everything first, which takes seconds."""
+    """AllenNLP gives this flag only to commands that first spend seconds importing everything."""
     parser.add_argument(
         "--include-package", action="append", default=[], help="additional packages to include"
     )

@@ -1,12 +1,16 @@
 """Groups windows of like length into batches, and turns a batch into tensors."""
 
+import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import torch
 from allennlp.data import Batch, Instance, Vocabulary
 from more_itertools import chunked
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.data.windows import Window
@@ -14,6 +18,7 @@ from qa_plugins.squad.examples import BadRow
 
 DEFAULT_BATCH_SIZE = 32
 _BATCHES_SORTED_TOGETHER = 64
+_CPU_TOKENS_AT_ONCE = 5120
 
 Question = TypeVar("Question", bound=list[Window] | BadRow)
 
@@ -41,8 +46,12 @@ def pools(questions: Iterable[Question], batch_size: int) -> Iterator[list[Quest
 
 
 def sorted_batches(windows: Iterable[Window], batch_size: int) -> Iterator[list[Window]]:
-    ranked = sorted(windows, key=lambda window: (-len(window.passage), -len(window.question)))
-    return chunked(ranked, batch_size)
+    return chunked(sorted(windows, key=_lengths, reverse=True), batch_size)
+
+
+def _lengths(window: Window) -> tuple[int, int]:
+    joined = window.passage.text.piece_ids is not None  # a transformer pads the two as one
+    return len(window.passage) + joined * len(window.question), len(window.question)
 
 
 def shuffled_batches(
@@ -61,12 +70,24 @@ def to_tensors(
         reader.apply_token_indexers(instance)
         instance.index_fields(vocab)
     tensors = Batch(instances).as_tensor_dict()
-    return tensors if device.type == "cpu" else _sent(tensors, device)
+    if device.type == "cpu":
+        return tensors
+    # Pinned, so that the copy does not wait for the GPU.
+    return tree_map_only(Tensor, lambda t: t.pin_memory().to(device, non_blocking=True), tensors)
 
 
-def _sent(value: Any, device: torch.device) -> Any:
-    if isinstance(value, dict):
-        return {key: _sent(item, device) for key, item in value.items()}
-    if isinstance(value, torch.Tensor):  # pinned, so that the copy does not wait for the GPU
-        return value.pin_memory().to(device, non_blocking=True)
-    return value
+def in_parts(batch: dict[str, Any]) -> Iterator[tuple[dict[str, Any], float]]:
+    """Splits a batch of long windows on a CPU, where memory would otherwise follow the longest.
+
+    Each part comes with its share of the rows.
+    """
+    windows = batch.get("metadata")
+    if not windows or "span" not in batch or batch["span"].device.type != "cpu":
+        yield batch, 1.0
+        return
+    tokens = len(windows) * max(len(window.passage) for window in windows)
+    size = math.ceil(len(windows) / math.ceil(tokens / _CPU_TOKENS_AT_ONCE))
+    for start in range(0, len(windows), size):
+        rows = slice(start, start + size)
+        part = tree_map_only(Tensor, itemgetter(rows), batch | {"metadata": None})
+        yield part | {"metadata": windows[rows]}, len(windows[rows]) / len(windows)

@@ -19,6 +19,7 @@ from qa_plugins.data.text import Segment, Text
 from qa_plugins.data.tokenizers import OffsetTokenizer, WordTokenizer
 from qa_plugins.data.windows import Window, cut_windows, place_targets
 from qa_plugins.errors import InputError
+from qa_plugins.progress import progress
 from qa_plugins.squad.alignment import Repairs
 from qa_plugins.squad.examples import BadRow, Example, Gold
 from qa_plugins.squad.reading import read_examples
@@ -82,13 +83,16 @@ class SquadReader(DatasetReader):
     def labelled_windows(self, examples: Sequence[Example], name: str) -> list[list[Window]]:
         """Each example's windows, with targets. Prints one summary of what was repaired."""
         repairs, questions = Repairs(), []
-        for windows in self.windows(examples):
+        first = not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0
+        for windows in progress(
+            self.windows(examples), name, " questions", first, total=len(examples)
+        ):
             if isinstance(windows, BadRow):
                 raise InputError(str(windows))
             place_targets(windows, repairs)
             questions.append(windows)
         logger.info("\n".join([name, *repairs.lines(names_shown=None)]))
-        if not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0:
+        if first:
             summary = [f"{name}: {len(examples):,} questions", *repairs.lines()]
             print(*summary, sep="\n  ", file=sys.stderr)
         return questions

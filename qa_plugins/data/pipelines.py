@@ -9,7 +9,7 @@ from qa_plugins.errors import InputError
 
 
 def load_pipeline(name: str, keep: Collection[str]) -> Any:
-    """The pipeline with this name or folder, with only the components that `keep`'s factories make."""
+    """The pipeline of this name or folder, with only the components made by `keep`'s factories."""
     import spacy
 
     folder = Path(name).expanduser()

@@ -12,8 +12,9 @@ import numpy as np
 from qa_plugins.data.text import Memo, Segment
 
 _STEM_LENGTH = 5
-_RECALL = 0.6  # the chance that a question's word is in the window that it is about
-_BACKGROUND_WINDOWS = 10  # smooths word frequencies, so that a short document has a flat prior
+# Both were chosen on the development articles, read whole and hidden among 2,000 paragraphs.
+_WEIGHT = 0.2  # of a shared word's inverse frequency, beside the reader's log-odds
+_ON_TOPIC = 0.7  # the share of the question that a window must hold to escape all suspicion
 
 _STEMS: Memo[str, str] = Memo(lambda word: word.lower()[:_STEM_LENGTH])
 
@@ -26,6 +27,9 @@ def log_priors(question: Segment, passages: Sequence[Segment]) -> list[float]:
     for row, passage in zip(present, passages, strict=True):
         stems = set(map(_STEMS.__getitem__, passage.real_words))
         row[:] = [term in stems for term in terms]
-    frequency = (present.sum(0) + _BACKGROUND_WINDOWS / 2) / (len(passages) + _BACKGROUND_WINDOWS)
-    fit = present @ np.log1p(_RECALL / (1 - _RECALL) / frequency)
-    return (fit - fit.max()).tolist()
+    rarity = np.log((len(passages) + 2) / (present.sum(0) + 1))
+    fit = present @ rarity
+    share = fit.max() / rarity.sum() if terms else 0.0
+    # If no window stands out, each has one chance in N of being the one.
+    suspicion = np.log(len(passages)) * max(0.0, 1 - share / _ON_TOPIC)
+    return (_WEIGHT * (fit - fit.max()) - suspicion).tolist()

@@ -27,6 +27,9 @@ class Window:
     target: Span = NO_TARGET
     plausible_target: Span = NO_TARGET
 
+    def __len__(self) -> int:  # AllenNLP's bucket sampler measures every field, metadata too
+        return len(self.passage)
+
     def covering(self, start: int, end: int) -> Span | None:
         """The smallest answer that covers these characters, if all of it is in this window."""
         passage, offsets = self.passage, self.passage.text.offsets

@@ -85,6 +85,6 @@ class SquadMetric(Metric):
 
 def calibration_error(confidences: Sequence[float], correct: Sequence[float]) -> float:
     """Expected calibration error, from 0 to 1, over bins of equal width."""
-    claimed = np.array(confidences)
+    claimed, right = np.array(sorted(zip(confidences, correct, strict=True))).T
     bins = np.minimum(claimed * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, claimed - np.array(correct))).sum() / len(claimed))
+    return float(np.abs(np.bincount(bins, claimed - right)).sum() / len(claimed))

@@ -22,12 +22,14 @@ from qa_plugins.data.windows import Window
 from qa_plugins.decoding.calibration import Calibration
 from qa_plugins.decoding.metric import SquadMetric
 from qa_plugins.decoding.spans import Evidence, Scores, gather_evidence
-from qa_plugins.device import autocast, reuse_freed_memory
+from qa_plugins.device import autocast
 from qa_plugins.errors import InputError
+from qa_plugins.memory import reuse_freed_memory
 from qa_plugins.models.losses import Targets, span_loss
 from qa_plugins.modules.encoders.base import build_encoder, encode_pair
 from qa_plugins.modules.heads.base import Head
 from qa_plugins.modules.interactions.base import Interaction
+from qa_plugins.modules.linear import pack_linear_layers
 from qa_plugins.modules.masking import mask_bias
 from qa_plugins.modules.pair import Pair
 from qa_plugins.squad.examples import Example
@@ -77,6 +79,7 @@ class SpanModel(Model):
         self.register_buffer("calibration_values", torch.tensor(Calibration().flat()).double())
         if initializer:
             initializer(self)
+        pack_linear_layers(self)
 
         self.fits_calibration = False  # only a trainer turns it on, so test data never tunes it
         self._metric = SquadMetric()

@@ -24,6 +24,7 @@ class Example:
     id: Id = None
     listed_contexts: bool = False  # given as `contexts`, so the answer says which one
     place: str = ""  # file and row, for messages
+    label_problem: str | None = None  # why `answers` is None, if it is not simply missing
 
     def __post_init__(self) -> None:
         if not self.question.strip():

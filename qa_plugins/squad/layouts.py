@@ -55,18 +55,21 @@ def example_from(row: Any, place: str = "") -> Example | BadRow:
         if "question" not in row:
             found = ", ".join(map(str, list(row)[:12])) or "no keys"
             raise InputError(f"there is no 'question'. Found {found}; expected {EXPECTED}")
-        contexts = _contexts(row)
-        return Example(
-            question=_text(row["question"], "question"),
-            contexts=contexts,
-            answers=_answers(row, contexts),
-            plausible_answers=_golds(row.get("plausible_answers") or [], contexts),
+        example = Example(
+            _text(row["question"], "question"),
+            _contexts(row),
             id=name,
             listed_contexts=row.get("contexts") is not None,
             place=place,
         )
     except InputError as error:
         return BadRow(str(error), name, place)
+    try:
+        example.plausible_answers = _golds(row.get("plausible_answers") or [], example.contexts)
+        example.answers = _answers(row, example.contexts)
+    except InputError as error:  # prediction has no use for labels, so it can still go ahead
+        example.label_problem = str(error)
+    return example
 
 
 def _first(row: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
@@ -119,8 +122,15 @@ def _from_label_studio(task: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _answers(row: Mapping[str, Any], contexts: tuple[str, ...]) -> tuple[Gold, ...] | None:
-    if str(row.get("is_impossible", "")).strip().lower() in ("true", "1", "yes"):
-        return ()
+    given = _given_answers(row, contexts)
+    if str(row.get("is_impossible", "")).strip().lower() not in ("true", "1", "yes"):
+        return given
+    if given:
+        raise InputError(f"'is_impossible' is true, but it has the answer {given[0].text!r:.60}")
+    return ()
+
+
+def _given_answers(row: Mapping[str, Any], contexts: tuple[str, ...]) -> tuple[Gold, ...] | None:
     if "_task_hash" in row:  # Prodigy, where `answer` is the annotator's verdict on `spans`
         return _golds(row.get("spans") or [], contexts) if row.get("answer") == "accept" else None
     given = _first(row, (*ANSWER_KEYS, *_SPAN_KEYS))

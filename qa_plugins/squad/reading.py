@@ -39,9 +39,9 @@ def read_examples(location: str, labelled: bool = True) -> list[Example]:
     for row in read_rows(location):
         if isinstance(row, BadRow):
             problems.append(row)
-        elif labelled and row.answers is None:
+        elif row.label_problem or (labelled and row.answers is None):
             reason = "it has no 'answers' (an unanswerable question has an empty list)"
-            problems.append(BadRow(reason, row.id, row.place))
+            problems.append(BadRow(row.label_problem or reason, row.id, row.place))
         else:
             examples.append(row)
     if problems:

@@ -8,6 +8,7 @@ import math
 import random
 import time
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +24,17 @@ from overrides import override
 
 from qa_plugins.archives.layout import BEST_WEIGHTS, INITIAL_WEIGHTS
 from qa_plugins.archives.tensors import load_tensors, save_tensors
+from qa_plugins.data.batching import in_parts
 from qa_plugins.errors import InputError
 from qa_plugins.files import replacing
+from qa_plugins.memory import release_freed_memory
 from qa_plugins.progress import progress
 from qa_plugins.training.callbacks import CalibrationCallback, EpochLineCallback
 from qa_plugins.training.checkpointer import AtomicCheckpointer
 from qa_plugins.training.loader import WindowLoader, worker
 from qa_plugins.training.tally import Tally
+
+_STEPS_BETWEEN_RELEASES = 50
 
 
 @Trainer.register("qa_trainer", constructor="from_partial_objects")
@@ -125,9 +130,7 @@ class ReaderTrainer(GradientDescentTrainer):
             outputs, norm = self._step(group)
             self._batches_in_epoch_completed += 1
             self._total_batches_completed += 1
-            metrics = self._tally.add(
-                sum(each["loss"].detach() for each in outputs) / len(group), group
-            )
+            metrics = self._tally.add(sum(each["loss"].detach() for each in outputs), group)
             bar.set_postfix_str(f"loss {metrics['loss']:.3f}", refresh=False)
             for callback in self._callbacks:
                 callback.on_batch(
@@ -155,14 +158,20 @@ class ReaderTrainer(GradientDescentTrainer):
         step = self._total_batches_completed + 1
         self._reseed("step", step)
         self.optimizer.zero_grad()
+        parts = [(part, share / len(group)) for batch in group for part, share in in_parts(batch)]
         outputs = []
-        for batch in group:
-            outputs.append(self.batch_outputs(batch, for_training=True))
-            called = False
-            for callback in self._callbacks:
-                called |= callback.on_backward(self, outputs[-1], called)
-            if not called:
-                (outputs[-1]["loss"] / len(group)).backward()
+        for part, share in parts:
+            last = len(outputs) == len(parts) - 1  # workers exchange gradients once a step
+            with nullcontext() if last or not self._distributed else self._pytorch_model.no_sync():
+                outputs.append(self.batch_outputs(part, for_training=True))
+                outputs[-1]["loss"] = outputs[-1]["loss"] * share
+                called = False
+                for callback in self._callbacks:
+                    called |= callback.on_backward(self, outputs[-1], called)
+                if not called:
+                    outputs[-1]["loss"].backward()
+        if step % _STEPS_BETWEEN_RELEASES == 0:
+            release_freed_memory()
         norm = None
         if not isinstance(self._grad_norm, bool):
             norm = torch.nn.utils.clip_grad_norm_(
@@ -178,7 +187,7 @@ class ReaderTrainer(GradientDescentTrainer):
 
     @torch.no_grad()
     def _validate(self) -> dict[str, float]:
-        """On the bare model: workers have different numbers of batches, and meet only at the end."""
+        """On the bare model: workers have uneven numbers of batches, and meet only at the end."""
         self.model.eval()
         totals = torch.zeros(2, device=self.cuda_device)
         for batch in progress(

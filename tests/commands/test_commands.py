@@ -123,7 +123,7 @@ def test_evaluate_never_fits_to_its_file_and_calibrate_does(archive, tmp_path):
     """Here the answers that the model learnt count as unanswerable, but for one."""
     flipped = write_rows(
         tmp_path / "rows",
-        [ROWS[4] | {"answers": ["granite"]}] + [r | {"answers": []} for r in ROWS[5:]],
+        [ROWS[1]] + [r | {"answers": []} for r in ROWS[5:]],
     )
 
     def scores(model, *options):
@@ -184,25 +184,25 @@ def test_the_documented_encoder_from_another_package(tmp_path):
 
 
 def test_other_peoples_models_behave_as_without_the_plugin(tmp_path):
-    (tmp_path / "tags.tsv").write_text("cats###N\tsleep###V\n" * 4)
+    write_rows(tmp_path / "rows", [{"text": "cats sleep", "label": label} for label in "abab"])
     embedder = {"token_embedders": {"tokens": {"type": "embedding", "embedding_dim": 4}}}
     config = {
-        "dataset_reader": {"type": "sequence_tagging", "token_delimiter": "\t"},
-        "train_data_path": "tags.tsv",
+        "dataset_reader": {"type": "text_classification_json", "tokenizer": "whitespace"},
+        "train_data_path": "rows",
         "model": {
-            "type": "simple_tagger",
+            "type": "basic_classifier",
             "text_field_embedder": embedder,
-            "encoder": {"type": "lstm", "input_size": 4, "hidden_size": 4},
+            "seq2vec_encoder": {"type": "boe", "embedding_dim": 4},
         },
         "data_loader": {"batch_size": 2},
         "trainer": {"num_epochs": 1, "optimizer": "huggingface_adamw"},
     }
-    (tmp_path / "tagger.json").write_text(json.dumps(config))
+    (tmp_path / "other.json").write_text(json.dumps(config))
     (tmp_path / "sitecustomize.py").write_text(NO_NETWORK)
     options = {"cwd": tmp_path, "env": {"PYTHONPATH": tmp_path}}
-    trained = shell("train", "tagger.json", "-s", "run", **options)
+    trained = shell("train", "other.json", "-s", "run", **options)
     assert "INFO - allennlp.common.params" in trained.stdout
     assert "Plugin allennlp_models available" in trained.stderr
-    predicted = shell("predict", "run/model.tar.gz", "tags.tsv", "--use-dataset-reader", **options)
+    predicted = shell("predict", "run/model.tar.gz", "rows", "--use-dataset-reader", **options)
     assert predicted.stdout.count("prediction: ") == 4
-    assert "accuracy" in shell("evaluate", "run/model.tar.gz", "tags.tsv", **options).stderr
+    assert "accuracy" in shell("evaluate", "run/model.tar.gz", "rows", **options).stderr

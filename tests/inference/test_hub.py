@@ -21,7 +21,7 @@ def test_scores_equal_the_models_own_logits(sources, family):
         encoded = tokenizer(row["question"], row["context"], return_tensors="pt")
         with torch.no_grad():
             output = model(encoded.input_ids, token_type_ids=encoded.get("token_type_ids"))
-        start, end = output.start_logits[0], output.end_logits[0]
+        start, end = output.start_logits[0].tolist(), output.end_logits[0].tolist()
         assert len(evidence.spans) == 3
         for place, score in evidence.spans.items():
             first, last = (encoded.char_to_token(0, at, 1) for at in (place.start, place.end - 1))

@@ -69,7 +69,8 @@ def test_each_model_overfits(tmp_path, sources, experiment):
     data = write_rows(tmp_path / "few.jsonl", ROWS[:12])
     changes = (
         LEARNS
-        + " + { batch_size:: 4, trainer+: { num_epochs: 40, optimizer+: { lr: 0.004 }, checkpointer: null } }"
+        + """ + { batch_size:: 4,
+            trainer+: { num_epochs: 45, optimizer+: { lr: 0.007 }, checkpointer: null } }"""
     )
     metrics = build(tmp_path, experiment, sources, changes, train=data, dev=data).train()
     assert metrics["best_validation_exact"] == 100

@@ -148,8 +148,9 @@ GOOD = '{"question": "Q?", "context": "C.", "answers": []}\n'
         ("PK\x03\x04...", "workbook"),
         ("[" * 100_000 + "]" * 100_000, "not valid JSON"),
         ("", "holds no questions"),
+        (lines([HUGGING_FACE[0] | {"is_impossible": True}]), "'is_impossible' is true, but"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_bad_files_are_refused_with_file_and_row(tmp_path, text, message):
     (tmp_path / "mine").write_bytes(text.encode("utf-8", "surrogateescape"))

@@ -66,7 +66,7 @@ def test_a_teachers_spans_cross_tokenizers(tmp_path, archive, reader, sources):
 
 def test_a_student_learns_from_the_teacher_alone(tmp_path, archive, sources):
     torch.manual_seed(0)
-    changes = f"{LEARNS} + {{ teacher:: '{archive}' }}"
+    changes = f"{LEARNS} + {{ teacher:: '{archive}', trainer+: {{ num_epochs: 40 }} }}"
     trainer = build(tmp_path, "bidaf", sources, changes, train=unlabelled(tmp_path / "rows"))
     assert trainer.train()["best_validation_f1"] > 85
 

@@ -13,6 +13,8 @@ from qa_plugins.compat.registry import opening_archive
 from qa_plugins.device import active_dtype
 from qa_plugins.modules.identity import fingerprint
 
+_CPU_PIECES_AT_ONCE = 1536
+
 
 class ContextualEmbedder(TokenEmbedder):
     """A frozen network runs once for each question and window; later epochs read the disk."""
@@ -62,7 +64,20 @@ class ContextualEmbedder(TokenEmbedder):
         self, piece_ids: Tensor, piece_mask: Tensor, type_ids: Tensor, spans: Tensor
     ) -> Tensor:
         """The mean of each token's pieces."""
-        states = self.run_network(piece_ids, piece_mask, type_ids)
+        inputs = piece_ids, piece_mask, type_ids
+        if not piece_ids.is_cpu or self.network.training:
+            return self._pool(self.run_network(*inputs), spans)
+        # A few rows at a time stay in the processor's cache, and shed the batch's padding.
+        rows = max(_CPU_PIECES_AT_ONCE // piece_ids.size(1), 1)
+        pooled = []
+        for ids, mask, types, part in zip(*(t.split(rows) for t in (*inputs, spans)), strict=True):
+            length = int(mask.any(0).nonzero().max()) + 1
+            states = self.run_network(ids[:, :length], mask[:, :length], types[:, :length])
+            pooled.append(self._pool(states, part))
+        return torch.cat(pooled)
+
+    @staticmethod
+    def _pool(states: Tensor, spans: Tensor) -> Tensor:
         steps = torch.arange(states.size(1), device=states.device)
         member = ((spans[..., :1] <= steps) & (steps < spans[..., 1:])).to(states.dtype)
         return (member / member.sum(-1, keepdim=True).clamp(min=1)) @ states

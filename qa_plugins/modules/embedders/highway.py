@@ -1,4 +1,4 @@
-"""The embedding layer: words and characters through a highway, then whatever else is switched on."""
+"""The embedding layer: words and characters through a highway, then features and context."""
 
 import torch
 from allennlp.data import TextFieldTensors

@@ -11,10 +11,9 @@ from torch import Tensor, nn
 
 from qa_plugins.archives.layout import weights_are_stored
 from qa_plugins.data.pretrained import from_pretrained, read_json, transformer_files
+from qa_plugins.device import active_dtype
 from qa_plugins.errors import InputError
 from qa_plugins.modules.embedders.contextual import ContextualEmbedder
-
-_ATTENTION = "eager"
 
 
 @TokenEmbedder.register("qa_transformer")
@@ -31,7 +30,9 @@ class TransformerEmbedder(ContextualEmbedder):
         from transformers import AutoModel
 
         files = transformer_files(model_name, serialization_dir)
-        options = {"attn_implementation": _ATTENTION, "dtype": torch.float32}
+        # On a CPU the fused kernel is the slower one in bf16.
+        attention = None if torch.cuda.is_available() else "eager"
+        options = {"attn_implementation": attention, "dtype": torch.float32}
         if weights_are_stored(serialization_dir):
             network = AutoModel.from_config(
                 _stored_config(files), trust_remote_code=False, **options
@@ -41,6 +42,8 @@ class TransformerEmbedder(ContextualEmbedder):
         if getattr(network, "pooler", None) is not None:
             network.pooler = None
         super().__init__(network, network.config.hidden_size, trainable, cache_gigabytes)
+        if hasattr(network, "embeddings"):
+            network.embeddings.register_forward_hook(_in_compute_dtype)
         self._max_length = getattr(network.config, "max_position_embeddings", 512) - 2
         takes_types = "token_type_ids" in inspect.signature(network.forward).parameters
         self._has_types = takes_types and getattr(network.config, "type_vocab_size", 0) > 1
@@ -56,6 +59,12 @@ class TransformerEmbedder(ContextualEmbedder):
         extra = {"token_type_ids": types} if self._has_types else {}
         states = self.network(input_ids=ids, attention_mask=mask, **extra).last_hidden_state
         return states.reshape(batch, -1, states.size(-1))[:, :pieces]
+
+
+def _in_compute_dtype(module: nn.Module, inputs: Any, states: Any) -> Any:
+    """Under autocast the residual stream would stay fp32, and be converted for every product."""
+    convert = isinstance(states, Tensor) and not module.training
+    return states.to(active_dtype(states)) if convert else states
 
 
 def _stored_config(files: Path) -> Any:

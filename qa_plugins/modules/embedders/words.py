@@ -19,7 +19,7 @@ _SPREAD = 0.4  # GloVe's standard deviation, to which vectors from any source ar
 
 @TokenEmbedder.register("qa_words")
 class WordEmbedder(TokenEmbedder):
-    """The width comes from `pretrained_file`. With `none`, `embedding_dim`-wide vectors are trained.
+    """`pretrained_file` sets the width. With `none`, vectors of `embedding_dim` are trained.
 
     A word that the source lacks shares the trained unknown vector.
     """
