@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from qa_plugins.downloads import local_path
 from qa_plugins.errors import InputError
@@ -44,7 +44,7 @@ def open_bytes(location: str) -> Iterator[io.BufferedReader]:
             nullcontext(sys.stdin.buffer) if location == "-" else opener(local_path(location), "rb")
         )
         with source as stream:
-            yield stream
+            yield cast(io.BufferedReader, stream)  # all of them can peek
     except _DAMAGE as error:
         raise InputError(f"{location} is damaged or cut short: {error}") from error
 

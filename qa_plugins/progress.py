@@ -19,7 +19,9 @@ class _Lines:
         pass
 
 
-def progress(items: Iterable[Any], name: str, unit: str, shown: bool = True, **options: Any) -> Any:
+def progress(
+    items: Iterable[Any] | None, name: str, unit: str, shown: bool = True, **options: Any
+) -> Any:
     """A bar on a terminal, and in a log a line every half minute. Short jobs show nothing."""
     if sys.stderr.isatty() and not allennlp_logging.FILE_FRIENDLY_LOGGING:
         options |= {"delay": 0.5, "dynamic_ncols": True}

@@ -20,6 +20,7 @@ local sources = import 'sources.libsonnet';
     num_epochs: 30,
     patience: 5,
     grad_norm: 5,
+    checkpointer: { type: 'qa_atomic', save_every_num_batches: 500 },
     callbacks: [{ type: 'tensorboard' }],
   },
 }

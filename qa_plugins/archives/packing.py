@@ -96,9 +96,7 @@ def read_config(folder: Path, name: object) -> dict[str, Any]:
             f"{FORMAT_VERSION}. Upgrade qa_plugins."
         )
     if not isinstance(config, dict) or "model" not in config:
-        raise InputError(
-            f"{name} is not an AllenNLP model. For a Hugging Face one, use hf://{name}"
-        )
+        raise InputError(f"{name} is not an AllenNLP model: its config has no 'model'")
     if any(key == "trust_remote_code" and value for key, value in settings(config)):
         raise InputError(f"{name} asks to run remote code (trust_remote_code)")
     if uses_plugin(config):

@@ -11,7 +11,6 @@ from overrides import override
 
 from qa_plugins.archives.packing import pack
 from qa_plugins.commands.common import MODEL_HELP, add_include_package, friendly, refuse_overwriting
-from qa_plugins.progress import progress
 from qa_plugins.squad.reading import read_examples
 
 
@@ -37,7 +36,7 @@ class CalibrateCommand(Subcommand):
 @friendly
 def _run(args: argparse.Namespace) -> None:
     from qa_plugins.inference.loading import opened
-    from qa_plugins.inference.reader import measure
+    from qa_plugins.inference.reader import measure, reporting
     from qa_plugins.training.finetuning import save_model_files
 
     refuse_overwriting([args.output_file], [args.input_file])
@@ -45,8 +44,8 @@ def _run(args: argparse.Namespace) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with opened(args.model, args.cuda_device) as base, tempfile.TemporaryDirectory() as scratch:
         model = base.reader.model
-        found = base.reader.evidence(examples)
-        metric = measure(progress(found, args.input_file, " questions", total=len(examples)))
+        with reporting(base.reader, args.input_file, len(examples)):
+            metric = measure(base.reader.evidence(examples))
         before = metric.get_metric(False, model.calibration)
         model.calibrate(metric)
         after = metric.get_metric(True, model.calibration)

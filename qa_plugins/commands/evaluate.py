@@ -11,7 +11,6 @@ from overrides import override
 from qa_plugins.commands.common import add_threshold, friendly, refuse_overwriting, run_stock
 from qa_plugins.commands.models import adapt_model_options, open_reader, threshold
 from qa_plugins.errors import InputError
-from qa_plugins.progress import progress
 from qa_plugins.squad.reading import read_examples
 
 
@@ -45,7 +44,7 @@ def _run(args: argparse.Namespace) -> None:
     from qa_plugins.decoding.answers import decide
     from qa_plugins.decoding.spans import Evidence
     from qa_plugins.inference.outputs import open_output, write_jsonl
-    from qa_plugins.inference.reader import measure
+    from qa_plugins.inference.reader import measure, reporting
 
     reader = open_reader(args)
     if reader is None:
@@ -63,7 +62,8 @@ def _run(args: argparse.Namespace) -> None:
     calibration, cut = reader.model.calibration, threshold(args)
     for name, metric_file, answer_file in zip(files, metric_files, answer_files, strict=True):
         examples = read_examples(name)
-        found = list(progress(reader.evidence(examples), name, " questions", total=len(examples)))
+        with reporting(reader, name, len(examples)):
+            found = list(reader.evidence(examples))
         report = json.dumps(measure(found).get_metric(True, calibration, cut), indent=2)
         print(report)
         if metric_file:

@@ -16,7 +16,6 @@ from qa_plugins.commands.common import (
 )
 from qa_plugins.commands.models import adapt_model_options, open_reader, threshold
 from qa_plugins.errors import InputError
-from qa_plugins.progress import progress
 from qa_plugins.squad.reading import read_rows
 
 _FAILURES_SHOWN = 10
@@ -43,6 +42,7 @@ class PredictCommand(Predict):
 def _run(args: argparse.Namespace) -> None:
     from qa_plugins.decoding.answers import Answer, Failure
     from qa_plugins.inference.outputs import WRITERS, open_output
+    from qa_plugins.inference.reader import reporting
 
     custom = args.predictor not in (None, "qa_reader") or args.predictor_args.strip()
     reader = None if custom else open_reader(args)
@@ -67,8 +67,7 @@ def _run(args: argparse.Namespace) -> None:
     rows = read_rows(args.input_file)
     results = reader.stream(rows, top_k=args.top_k, no_answer_threshold=threshold(args))
     shown = bool(args.output_file) or not sys.stdout.isatty()
-    with open_output(args.output_file) as stream:
-        results = counted(progress(results, "answering", " questions", shown))
-        WRITERS[args.output_format or "jsonl"](results, stream)
+    with open_output(args.output_file) as stream, reporting(reader, "answering", shown=shown):
+        WRITERS[args.output_format or "jsonl"](counted(results), stream)
     if failed:
         raise InputError(f"{failed:,} of {total:,} rows could not be answered")

@@ -71,9 +71,12 @@ def _train(args: argparse.Namespace) -> None:
         raise
 
 
-def _holds_no_work(folder: Path) -> bool:
+def _remove_if_never_begun(folder: Path) -> None:
+    """Only what AllenNLP made: its meta.json, or the draft of its first file, vouches for that."""
     names = os.listdir(folder) if folder.is_dir() else []
-    return all(any(fnmatch.fnmatch(name, pattern) for pattern in _PREAMBLE) for name in names)
+    ours = "meta.json" in names or (names and all(name.endswith(".draft") for name in names))
+    if ours and all(any(fnmatch.fnmatch(name, each) for each in _PREAMBLE) for name in names):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def refuse_existing_run(folder: Path, args: argparse.Namespace) -> None:
@@ -89,9 +92,9 @@ def refuse_existing_run(folder: Path, args: argparse.Namespace) -> None:
 def run_training(params: Params, args: argparse.Namespace) -> None:
     folder = Path(args.serialization_dir)
     refuse_existing_run(folder, args)
-    recover = args.recover and not _holds_no_work(folder)
-    if args.recover and not recover and folder.is_dir():
-        shutil.rmtree(folder)  # it was killed before it began
+    if args.recover:
+        _remove_if_never_begun(folder)
+    recover = args.recover and folder.is_dir() and any(folder.iterdir())
     os.environ[QUIET_VARIABLE] = "1"
     logging.disable(logging.NOTSET)
     logging.getLogger().setLevel(logging.WARNING)  # until the run's log file takes over
@@ -102,8 +105,7 @@ def run_training(params: Params, args: argparse.Namespace) -> None:
     try:
         train_model(params, folder, recover, **options)
     except Exception as error:
-        if folder.is_dir() and _holds_no_work(folder):
-            shutil.rmtree(folder)  # so that the mended command runs without --force
+        _remove_if_never_begun(folder)  # so that the mended command runs without --force
         if isinstance(error, FloatingPointError):
             raise InputError(
                 f"{error}. The last good checkpoint and weights are in {folder}."

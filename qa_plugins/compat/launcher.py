@@ -2,7 +2,7 @@
 
 import sys
 
-from qa_plugins.compat.loader import NotInstalledError
+from qa_plugins.compat.hook import NotInstalledError
 
 
 def run() -> None:

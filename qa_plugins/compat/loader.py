@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 
-from qa_plugins.compat.hook import SECOND_LINE, AllenNlpFinder
+from qa_plugins.compat.hook import AllenNlpFinder, NotInstalledError
 from qa_plugins.compat.imports import adapted_import
 
 # Each function gets the module before anything can import a name from it.
@@ -33,12 +33,6 @@ class AdaptingLoader(SourceFileLoader):
         super().exec_module(module)
         if self.name in PATCHES:
             pkgutil.resolve_name(PATCHES[self.name])(module)
-
-
-class NotInstalledError(ModuleNotFoundError):
-    def __init__(self, name: str) -> None:
-        advice = f"Finish the set-up with:\n\n    {SECOND_LINE}\n"
-        super().__init__(f"{name} is not installed. {advice}", name=name)
 
 
 def find_adapted(name: str, path: Sequence[str] | None) -> ModuleSpec | None:

@@ -5,7 +5,7 @@ import runpy
 from collections.abc import Callable
 from pathlib import Path
 
-from qa_plugins.compat.loader import NotInstalledError
+from qa_plugins.compat.hook import NotInstalledError
 
 _package = importlib.util.find_spec("allennlp_models")
 if _package is None or not _package.submodule_search_locations:

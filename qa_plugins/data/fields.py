@@ -19,8 +19,6 @@ _LENGTH_STEP = 8
 class SegmentField(TextField):
     """Stock indexers work here too, at their usual speed."""
 
-    __slots__ = ["_vocab", "partner", "segment"]
-
     def __init__(self, segment: Segment, partner: Segment) -> None:
         self.segment, self.partner = segment, partner
         self._token_indexers: dict[str, TokenIndexer] | None = None

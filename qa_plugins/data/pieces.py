@@ -33,15 +33,15 @@ class Pieces:
         self.tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text is only text
         # RoBERTa's family counts two positions that it never uses.
         self.max_length = read_json(folder / "config.json").get("max_position_embeddings", 512) - 2
-        self._layouts = {count: self._layout(*["a"] * count) for count in (1, 2)}
+        self._layouts = {count: self._layout(count) for count in (1, 2)}
         self.pair_overhead = sum(len(ids) for text, ids, _ in self._layouts[2] if text is None)
 
-    def _layout(self, *probes: str) -> list[tuple[int | None, list[int], list[int]]]:
+    def _layout(self, count: int) -> list[tuple[int | None, list[int], list[int]]]:
         """Runs of special tokens and of each text: which text it is, the ids, and their types."""
-        encoding = self.tokenizer.encode(*probes)
+        encoding = self.tokenizer.encode("a", "a" if count == 2 else None)
         tokens = zip(encoding.special_tokens_mask, encoding.ids, encoding.type_ids, strict=True)
         layout: list[tuple[int | None, list[int], list[int]]] = []
-        texts = iter(range(len(probes)))
+        texts = iter(range(count))
         for special, run in groupby(tokens, key=lambda token: token[0]):
             _, ids, types = zip(*run, strict=True)
             layout.append((None if special else next(texts), list(ids), list(types)))

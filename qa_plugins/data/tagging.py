@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 from more_itertools import chunked
 from spacy.parts_of_speech import IDS as POS_IDS
-from spacy.strings import hash_string
+from spacy.strings import hash_string  # type: ignore[attr-defined]
 from spacy.tokens import Doc
 
 from qa_plugins.archives.layout import asset
 from qa_plugins.cache import Store, digest
 from qa_plugins.data.pipelines import load_pipeline
 from qa_plugins.data.text import Text
-from qa_plugins.progress import progress
 
 TAGS = np.dtype([("pos", np.uint8), ("entity", np.uint8), ("lemma", np.uint64)])
 POS_COUNT, ENTITY_COUNT = 32, 64  # room for the tags; 0 is "none"
@@ -76,9 +75,9 @@ class Tagger:
 
     def _compute(self, texts: Sequence[Text]) -> list[bytes]:
         rows: list[list[tuple[int, int, int]]] = [[] for _ in texts]
-        with self._lock:
+        with self._lock, self._nlp.memory_zone():  # or spaCy keeps every word for good
             tagged = self._nlp.pipe(self._documents(texts), as_tuples=True, batch_size=64)
-            for document, index in progress(tagged, "tagging", " texts"):
+            for document, index in tagged:
                 rows[index] += [
                     (
                         _POS_INDEX[token.pos_],

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from allennlp.common import Registrable
 from allennlp.common.checks import check_for_gpu
-from allennlp.models import load_archive
+from allennlp.models import Model, load_archive
 
 from qa_plugins.archives.packing import read_config, unpacked
 from qa_plugins.archives.stock import find_archive
@@ -34,15 +35,23 @@ class Opened(NamedTuple):
 
 def is_reader(config: dict[str, Any]) -> bool:
     """Whether a config's model is a SpanModel, ours or a subclass, over our dataset reader."""
-    from allennlp.common import Registrable
-    from allennlp.models import Model
-
     model = config.get("model")
     name = model.get("type") if isinstance(model, dict) else None
     if not isinstance(name, str):
         return False
     registered = Registrable._registry[Model].get(name, (object,))[0]
     return name.startswith("qa_") and registered is object or issubclass(registered, SpanModel)
+
+
+def _is_hugging_face(name: str) -> bool:
+    if name.startswith(HUB_PREFIX):
+        return not name.endswith(".tar.gz")  # AllenNLP's own archives can lie on the hub too
+    config = Path(name, "config.json")
+    return (
+        config.is_file()
+        and not Path(name, "vocabulary").exists()
+        and b'"model_type"' in config.read_bytes()
+    )
 
 
 @contextmanager
@@ -60,7 +69,9 @@ def opened(
         raise InputError(
             f"{name}: this version ships no trained reader. Name an archive or hf://NAME."
         )
-    if name.startswith(HUB_PREFIX) and not name.endswith(".tar.gz"):
+    if _is_hugging_face(name):
+        if weights_file is not None:
+            raise InputError(f"--weights-file is for archives, and {name} is not one")
         from qa_plugins.inference.hub import hub_reader
 
         with tempfile.TemporaryDirectory(prefix="qa_plugins-") as scratch:

@@ -1,6 +1,7 @@
 """The reader behind the Python API, the Predictor and the commands."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -20,6 +21,7 @@ from qa_plugins.decoding.metric import SquadMetric
 from qa_plugins.decoding.spans import Evidence, Scores, gather_evidence
 from qa_plugins.errors import MAX_TOP_K, InputError
 from qa_plugins.models.span import SpanModel
+from qa_plugins.progress import progress
 from qa_plugins.squad.examples import BadRow, Example
 from qa_plugins.squad.layouts import example_from
 
@@ -39,6 +41,7 @@ class Reader:
         if batch_size < 1:
             raise InputError(f"the batch size ({batch_size}) must be at least 1")
         self.model, self.dataset_reader, self.batch_size = model.eval(), dataset_reader, batch_size
+        self.on_progress: Callable[[float], object] | None = None  # gets each batch's questions
 
     def answer(
         self,
@@ -98,6 +101,8 @@ class Reader:
                 gather_evidence(
                     self._scores(batch), batch, found, self.model.max_answer_length, top_k
                 )
+                if self.on_progress:
+                    self.on_progress(sum(1 / window.siblings for window in batch))
             yield from (
                 each if isinstance(each, BadRow) else found[each[0].example] for each in pool
             )
@@ -107,6 +112,22 @@ class Reader:
         instances = [self.dataset_reader.instance(window, labelled=False) for window in windows]
         tensors = to_tensors(instances, self.dataset_reader, self.model.vocab, self.model.device)
         return Scores(**self.model(**tensors))
+
+
+@contextmanager
+def reporting(
+    reader: Reader, name: str, total: int | None = None, shown: bool = True
+) -> Iterator[Any]:
+    """Shows a bar that moves with every batch, since results only come a pool at a time."""
+    layout = "{desc}: {n:,.1f} questions [{elapsed}, {rate_fmt}]"
+    if total:
+        layout = "{l_bar}{bar}| {n:,.0f}/{total:,} [{elapsed}<{remaining}, {rate_fmt}]"
+    with progress(None, name, " questions", shown, total=total, bar_format=layout) as bar:
+        reader.on_progress = lambda done: bar.update(min(done, total - bar.n) if total else done)
+        try:
+            yield bar
+        finally:
+            reader.on_progress = None
 
 
 def check_threshold(threshold: float) -> None:

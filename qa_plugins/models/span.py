@@ -174,7 +174,8 @@ class SpanModel(Model):
         if not weights_path.exists():
             raise InputError(f"there is no {weights_path.name} yet: no epoch has finished")
         remove_keys_from_params(config["model"])
-        vocab = Vocabulary.from_files(folder / "vocabulary")
+        tokens = [config.get("vocabulary", {}).get(key) for key in ("padding_token", "oov_token")]
+        vocab = Vocabulary.from_files(folder / "vocabulary", *tokens)
         model = Model.from_params(config["model"], vocab=vocab, serialization_dir=str(folder))
         try:
             model.load_state_dict(whole_weights(weights_path, folder))

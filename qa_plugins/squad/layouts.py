@@ -134,6 +134,8 @@ def _given_answers(row: Mapping[str, Any], contexts: tuple[str, ...]) -> tuple[G
     if "_task_hash" in row:  # Prodigy, where `answer` is the annotator's verdict on `spans`
         return _golds(row.get("spans") or [], contexts) if row.get("answer") == "accept" else None
     given = _first(row, (*ANSWER_KEYS, *_SPAN_KEYS))
+    if given is None and "context" in row and "answer_start" in row:  # SQuAD, flattened
+        given = row.get("text")
     if "detected_answers" in row:  # MRQA scores against `answers` and trains on these
         located = _golds(row["detected_answers"], contexts)
         texts = {gold.text for gold in located}
@@ -173,7 +175,7 @@ def _gold(item: Any, context: str) -> Gold:
 
 
 def _offset(value: Any) -> int | None:
-    if value is None or (isinstance(value, str) and not value.strip()):
+    if str(value).strip().lower() in ("", "none", "null", "nan", "na", "n/a"):
         return None
     try:
         offset = int(float(value))

@@ -101,7 +101,7 @@ def _rows(lines: Iterator[str], name: str) -> Iterator[Example | BadRow]:
 
 
 def _is_whole_line(line: str) -> bool:
-    if not line.endswith(("}", "]")):
+    if not line.endswith("}" if line[0] == "{" else "]"):
         return False
     return line.count("{") <= line.count("}") or len(line) > 10**6 or _parses(line)
 

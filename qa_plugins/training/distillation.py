@@ -1,6 +1,7 @@
 """Learning from a teacher's span distributions, which cross tokenizers as character offsets."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,9 +15,8 @@ from qa_plugins.cache import Store, digest
 from qa_plugins.data.windows import NO_ANSWER, NO_TARGET, Window
 from qa_plugins.errors import InputError
 from qa_plugins.inference.loading import opened
-from qa_plugins.inference.reader import Reader
+from qa_plugins.inference.reader import Reader, reporting
 from qa_plugins.modules.identity import fingerprint
-from qa_plugins.progress import progress
 from qa_plugins.squad.examples import BadRow, Example
 from qa_plugins.squad.reading import read_examples
 from qa_plugins.training.loader import WindowLoader, worker
@@ -126,20 +126,18 @@ def opinions(teacher: str, examples: Sequence[Example]) -> list[np.ndarray]:
         identity = fingerprint(reader.model, config["dataset_reader"], config["model"])
         store = Store(f"teacher-{identity}", max_gigabytes=50)
         found: list[np.ndarray] = []
-        for group in chunked(
-            progress(examples, "asking the teacher", " questions", worker()[0] == 0), _SAVED_EVERY
-        ):
-            keys = [digest(example.question, *example.contexts) for example in group]
-            values = store.fetch(
-                keys, lambda missing, group=group: _ask(reader, [group[i] for i in missing])
-            )
-            found += [np.frombuffer(value, OPINION) for value in values]
+        with reporting(reader, "asking the teacher", len(examples), worker()[0] == 0) as bar:
+            for group in chunked(examples, _SAVED_EVERY):
+                keys = [digest(example.question, *example.contexts) for example in group]
+                values = store.fetch(keys, partial(_ask, reader, group))
+                found += [np.frombuffer(value, OPINION) for value in values]
+                bar.n = len(found)  # stored questions count too
     return found
 
 
-def _ask(reader: Reader, examples: list[Example]) -> list[bytes]:
+def _ask(reader: Reader, examples: list[Example], chosen: list[int]) -> list[bytes]:
     answers = []
-    for evidence in reader.evidence(examples, _SPANS_KEPT):
+    for evidence in reader.evidence((examples[index] for index in chosen), _SPANS_KEPT):
         if isinstance(evidence, BadRow):
             raise InputError(f"the teacher cannot read {evidence}")
         offset = reader.model.calibration.log_factor

@@ -77,5 +77,5 @@ def _add_words(vocab: Vocabulary, counts: dict[str, int], source: str) -> None:
     }
     if new:
         before = len(known)
-        vocab.add_tokens_to_namespace(words_to_know(new, source, common=0), WORDS)
+        vocab.add_tokens_to_namespace(words_to_know(new, source, common=1), WORDS)
         print(f"{vocab.get_vocab_size(WORDS) - before:,} new words have vectors", file=sys.stderr)

@@ -53,6 +53,8 @@ class ReaderTrainer(GradientDescentTrainer):
             ddp_accelerator = TorchDdpAccelerator(
                 find_unused_parameters=True, cuda_device=options["cuda_device"]
             )
+        if options.get("checkpointer"):
+            options["checkpointer"]._params.params.setdefault("type", "qa_atomic")
         defaults = {
             "validation_metric": "+f1",
             "checkpointer": Lazy(AtomicCheckpointer),
@@ -130,7 +132,9 @@ class ReaderTrainer(GradientDescentTrainer):
             outputs, norm = self._step(group)
             self._batches_in_epoch_completed += 1
             self._total_batches_completed += 1
-            metrics = self._tally.add(sum(each["loss"].detach() for each in outputs), group)
+            metrics = self._tally.add(
+                torch.stack([each["loss"].detach() for each in outputs]).sum(), group
+            )
             bar.set_postfix_str(f"loss {metrics['loss']:.3f}", refresh=False)
             for callback in self._callbacks:
                 callback.on_batch(
@@ -159,7 +163,7 @@ class ReaderTrainer(GradientDescentTrainer):
         self._reseed("step", step)
         self.optimizer.zero_grad()
         parts = [(part, share / len(group)) for batch in group for part, share in in_parts(batch)]
-        outputs = []
+        outputs: list[dict[str, Any]] = []
         for part, share in parts:
             last = len(outputs) == len(parts) - 1  # workers exchange gradients once a step
             with nullcontext() if last or not self._distributed else self._pytorch_model.no_sync():
@@ -287,6 +291,9 @@ class ReaderTrainer(GradientDescentTrainer):
     def _maybe_restore_checkpoint(self) -> None:
         initial = self._folder / INITIAL_WEIGHTS
         resumed = initial.exists()
+        if self._primary:
+            for draft in self._folder.glob(".*.th.*.draft"):  # left by a kill
+                draft.unlink()
         found = [self._checkpointer.load_checkpoint() if self._checkpointer else None]
         if self._distributed:  # machines may have been killed at different checkpoints
             dist.broadcast_object_list(found)

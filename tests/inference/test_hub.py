@@ -43,7 +43,7 @@ def test_a_model_that_answers_anything_is_taken_for_squad_1(sources, tmp_path, p
     model.bert.embeddings.position_embeddings.weight.data[0, 0] = 100
     model.qa_outputs.weight.data[:, 0] = pull
     model.save_pretrained(tmp_path / "model")
-    reader = qa_plugins.load(f"hf://{tmp_path / 'model'}")
+    reader = qa_plugins.load(tmp_path / "model")
     assert reader.model.abstains == abstains
     assert all(bool(each.answer) != abstains for each in reader.answer_many(ROWS[:6]))
 

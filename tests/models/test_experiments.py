@@ -4,6 +4,7 @@ from allennlp.common import Params
 from torch.testing import assert_close
 
 from qa_plugins.compat.patches import experiments_folder
+from qa_plugins.data import batching
 from qa_plugins.inference.reader import Reader
 from qa_plugins.models.losses import Targets, span_loss
 from tests.helpers import EXPERIMENTS, LEARNS, ROWS, build, write_rows
@@ -115,3 +116,32 @@ def test_the_verifier_works_over_any_encoder(tmp_path, sources, experiment):
     before = trainer.model.eval()(**batch)["no_answer"]
     trainer.model.verifier.bias.data += 3
     assert_close(trainer.model(**batch)["no_answer"], before + 3)
+
+
+@pytest.mark.parametrize("experiment", ALL_LAYERS)
+def test_every_model_takes_empty_tiny_untidy_and_long_text(tmp_path, sources, experiment):
+    trainer = build(tmp_path, experiment, sources)
+    reader = Reader(trainer.model, trainer.data_loader.reader)
+    untidy = [
+        "  Ada met Bo.\r\n",
+        "e\u0301 \U0001f600\u00a0\u5317\u4eac \ud83d x",
+        "Rain fell. " * 400,
+    ]
+    rows = [{"question": "Is it?", "context": text} for text in ["", " \n", "Bo", *untidy]]
+    found = reader.answer_many(rows, top_k=5, no_answer_threshold=1)
+    assert [len(each.candidates) for each in found] == [0, 0, 1, 5, 5, 5]
+    assert reader.answer("?", "").answer == ""
+    for row, result in zip(rows, found, strict=True):
+        for each in result.candidates:
+            assert row["context"][each.start : each.end] == each.answer == each.answer.strip()
+
+
+def test_long_batches_are_split_without_changing_the_gradient(tmp_path, sources, monkeypatch):
+    still = "{ dropout:: 0, trainer+: { cuda_device: -1, optimizer: { type: 'sgd', lr: 0 } } }"
+    trainer, gradients = build(tmp_path, "bidaf", sources, still), []
+    batch = next(iter(trainer.data_loader))
+    for limit, parts in ((10**6, 1), (250, 3)):
+        monkeypatch.setattr(batching, "_CPU_TOKENS_AT_ONCE", limit)
+        assert len(trainer._step([batch])[0]) >= parts
+        gradients.append(trainer.model.embedder.projection.weight.grad.clone())
+    assert_close(*gradients)

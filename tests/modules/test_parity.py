@@ -1,5 +1,7 @@
 """Each fast layer against a plain or stock one."""
 
+import copy
+
 import pytest
 import torch
 from allennlp.data import Vocabulary
@@ -15,6 +17,7 @@ from qa_plugins.modules.embedders.highway import HighwayEmbedder
 from qa_plugins.modules.encoders.lstm import BiLstm
 from qa_plugins.modules.encoders.qanet import QaNetEncoder, SeparableConvolution, Sublayer
 from qa_plugins.modules.interactions.bidaf import AttentionFlow, TrilinearAttention
+from qa_plugins.modules.linear import pack_linear_layers
 from qa_plugins.modules.masking import masked_softmax
 from qa_plugins.modules.pair import Pair
 
@@ -155,3 +158,16 @@ def test_qanet_stays_finite_on_huge_embeddings():
     with torch.autocast("cpu", torch.bfloat16):
         output = QaNetEncoder(40, 16, num_blocks=7, num_heads=2)(states * 1e6, mask)
     assert output.abs().max() < 5
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_packed_linear_equals_the_plain_one_and_follows_its_weights(bf16):
+    plain = nn.Linear(40, 24)
+    packed, inputs = copy.deepcopy(plain), torch.randn(3, 40, 5).mT
+    pack_linear_layers(packed)
+    for _ in range(2):
+        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, bf16):
+            assert_close(packed.eval()(inputs), plain(inputs))
+            packed = copy.deepcopy(packed) if bf16 else packed
+            for layer in (plain, packed):
+                layer.weight.data.mul_(2)

@@ -87,6 +87,7 @@ LAYOUTS = {
     "doccano": lines(rows({"label": [[START, START + 2, "A"]]}, {"label": []}, text=CONTEXT)),
     "prodigy": lines(rows({"spans": [SPAN]}, {}, text=CONTEXT, answer="accept", _task_hash=1)),
     "csv": table("id,question,context,answer,answer_start", ["Bo", START], ["", ""]),
+    "flattened": table("id,question,context,text,answer_start", ["Bo", f"{START}.0"], ["", "NaN"]),
     "csv without offsets": table("ID,Question ,Passage,Answer", ["Bo"], [""]),
     "tsv": table("id,question,context,answer", ["Bo"], [""], delimiter="\t"),
     "excel abroad": "sep=;\r\nMy questions;;;\r\n"

@@ -76,11 +76,11 @@ def test_the_teacher_is_asked_once_even_when_interrupted(tmp_path, sources, monk
     monkeypatch.setattr(distillation, "_SAVED_EVERY", 20)
     ask, asked = distillation._ask, []
 
-    def counting(reader, examples):
-        asked.append(len(examples))
+    def counting(reader, examples, chosen):
+        asked.append(len(chosen))
         if len(asked) == 2:
             raise KeyboardInterrupt
-        return ask(reader, examples)
+        return ask(reader, examples, chosen)
 
     monkeypatch.setattr(distillation, "_ask", counting)
     with pytest.raises(KeyboardInterrupt):
@@ -106,7 +106,13 @@ def test_fine_tuning_starts_from_the_archive_and_new_words_get_vectors(
     (tmp_path / "mine.csv").write_text(
         "question,context,answer\nWho hops?,The quokka hops жж.,quokka\n", encoding="utf-8"
     )
-    allennlp("qa-finetune", archive, tmp_path / "mine.csv", SAMPLE, "-s", tmp_path / "run")
+    command = ["qa-finetune", archive, tmp_path / "mine.csv", SAMPLE, "-s", tmp_path / "run"]
+    right = vectors.read_text()
+    vectors.write_text(right.replace(" 0.", " 1."))
+    with pytest.raises(SystemExit, match="not the 12-wide vectors that the model has"):
+        allennlp(*command)
+    vectors.write_text(right)
+    allennlp(*command)
     metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
     assert metrics["best_validation_f1"] > 85
 

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -80,10 +81,10 @@ class FeatureIndexer(ArrayIndexer):
         for column, name in enumerate(TAG_FEATURES):
             if name in self._features:
                 tags[real, column] = _tags(name, segment)
-        forms = (lambda side: side.real_words, _lowered, partial(_tags, "lemma"))
-        for column, (name, form) in enumerate(zip(VALUE_FEATURES, forms, strict=False)):
-            if name in self._features and partner is not None:
-                values[real, column] = list(map(set(form(partner)).__contains__, form(segment)))
+        for column, name in enumerate(VALUE_FEATURES):
+            if name in _COMPARED and name in self._features and partner is not None:
+                theirs = set(_COMPARED[name](partner))
+                values[real, column] = list(map(theirs.__contains__, _COMPARED[name](segment)))
         if "tfidf" in self._features:
             words = _lowered(segment)
             counts = np.array(list(map(Counter(words).__getitem__, words)))
@@ -99,3 +100,10 @@ def _lowered(segment: Segment) -> list[str]:
 def _tags(name: str, segment: Segment) -> list[Any]:
     assert segment.text.tags is not None, "`prepare` has not seen this text"
     return segment.text.tags[name][segment.start : segment.stop].tolist()
+
+
+_COMPARED: dict[str, Callable[[Segment], list[Any]]] = {
+    "exact_match": attrgetter("real_words"),
+    "lower_match": _lowered,
+    "lemma_match": partial(_tags, "lemma"),
+}

@@ -19,16 +19,16 @@ class FeatureEmbedder(TokenEmbedder):
         super().__init__()
         chosen = checked(features)
         shapes = {"pos": (POS_COUNT, pos_dim), "entity": (ENTITY_COUNT, entity_dim)}
-        self.tags = nn.ModuleDict(
-            {k: nn.Embedding(*shapes[k]) for k in TAG_FEATURES if k in chosen}
-        )
-        for table in self.tags.values():
+        tables = {name: nn.Embedding(*shapes[name]) for name in TAG_FEATURES if name in chosen}
+        for table in tables.values():
             nn.init.normal_(table.weight, std=0.3)
+        self.tags = nn.ModuleDict(tables)
+        self._tags_dim = sum(table.embedding_dim for table in tables.values())
         self._columns = [column for column, name in enumerate(VALUE_FEATURES) if name in chosen]
 
     @override
     def get_output_dim(self) -> int:
-        return sum(table.embedding_dim for table in self.tags.values()) + len(self._columns)
+        return self._tags_dim + len(self._columns)
 
     def forward(self, tags: Tensor, values: Tensor) -> Tensor:
         embedded = [table(tags[..., TAG_FEATURES.index(name)]) for name, table in self.tags.items()]

@@ -30,15 +30,15 @@ class TransformerEmbedder(ContextualEmbedder):
         from transformers import AutoModel
 
         files = transformer_files(model_name, serialization_dir)
-        # On a CPU the fused kernel is the slower one in bf16.
-        attention = None if torch.cuda.is_available() else "eager"
-        options = {"attn_implementation": attention, "dtype": torch.float32}
+        options = {"attn_implementation": "eager", "dtype": torch.float32}
         if weights_are_stored(serialization_dir):
             network = AutoModel.from_config(
                 _stored_config(files), trust_remote_code=False, **options
             )
         else:
             network = from_pretrained(AutoModel, model_name, **options)
+        if torch.cuda.is_available() and network._supports_sdpa:  # on a CPU it is slower in bf16
+            network.set_attn_implementation("sdpa")
         if getattr(network, "pooler", None) is not None:
             network.pooler = None
         super().__init__(network, network.config.hidden_size, trainable, cache_gigabytes)

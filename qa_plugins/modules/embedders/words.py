@@ -83,7 +83,9 @@ class WordEmbedder(TokenEmbedder):
         self.known.data = torch.cat([self.known, self.known.new_ones(added)])
         if self.frozen and added:
             vectors = vectors_of(source, self._words(vocab, first))
-            if vectors.matrix.shape[1] != width:
+            index = vocab.get_token_index(next(iter(vectors.rows)), self._namespace)
+            commonest = torch.from_numpy(vectors.matrix[0])
+            if not (UNKNOWN_INDEX < index < first and self.weight[index].equal(commonest)):
                 raise InputError(f"{source} is not the {width}-wide vectors that the model has")
             self._fill(vocab, vectors, first)
 
