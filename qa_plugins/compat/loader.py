@@ -1,6 +1,7 @@
 """Loads AllenNLP's modules with adapted imports, and patches some of them once they have run."""
 
 import builtins
+import gc
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -30,7 +31,14 @@ class AdaptingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         # A private `__import__` changes what this module sees, and what no other library sees.
         vars(module)["__builtins__"] = {**vars(builtins), "__import__": adapted_import}
-        super().exec_module(module)
+        # Importing torch and spaCy makes no garbage, and looking for some takes a fifth of the time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            super().exec_module(module)
+        finally:
+            if collecting:
+                gc.enable()
         if self.name in PATCHES:
             pkgutil.resolve_name(PATCHES[self.name])(module)
 

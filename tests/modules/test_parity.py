@@ -10,6 +10,7 @@ from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
 from torch import nn
 from torch.testing import assert_close
 
+from qa_plugins.modules import attention
 from qa_plugins.modules.attention import RelativeSelfAttention, SelfAttention, sinusoids
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.embedders.characters import CharacterEmbedder
@@ -65,12 +66,18 @@ def test_attention_flow_equals_the_formula():
         assert_close(found[row, :p_length], torch.cat([c, a, c * a, c * b], 1))
 
 
-def test_self_attention_equals_torchs():
+@pytest.mark.parametrize("learning", [True, False])
+@pytest.mark.parametrize("scale", [1, 30])
+def test_self_attention_equals_torchs(monkeypatch, learning, scale):
+    monkeypatch.setattr(attention, "_CPU_SCORES_AT_ONCE", 50)
     ours, stock = SelfAttention(8, 2), nn.MultiheadAttention(8, 2, batch_first=True)
     stock.in_proj_weight, stock.in_proj_bias = ours.projection.weight, ours.projection.bias
     stock.out_proj.load_state_dict(ours.output.state_dict())
     states, mask = padded(5, 2)
-    assert_close(ours(states, mask), stock(states, states, states, key_padding_mask=~mask)[0])
+    states = states * scale  # at 30, exp overflows without softmax's shift
+    expected = stock(states, states, states, key_padding_mask=~mask)[0]
+    with torch.set_grad_enabled(learning):
+        assert_close(ours(states, mask), expected, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize(("memory", "length"), [(0, 5), (3, 4), (2, 1)])
