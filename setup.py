@@ -43,13 +43,17 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11.4",
     packages=find_packages(include=["qa_plugins", "qa_plugins.*"]),
-    package_data={"qa_plugins": ["py.typed", "sample/*"]},
+    package_data={"qa_plugins": ["py.typed", "sample/*", "analysis/page/*", "serving/static/*"]},
     install_requires=[
         "torch>=2.11",
         "transformers>=5,<6",
         "spacy>=3.8,<4",
+        "fastapi",
+        "httptools",
         "huggingface-hub",
+        "jinja2",
         "jsonnet>=0.21",
+        "matplotlib>=3.9",
         "numpy>=2",
         "overrides>=7.7",
         "requests",
@@ -57,11 +61,21 @@ setup(
         "scipy",
         "tokenizers",
         "tqdm",
+        "uvicorn",
         *ALLENNLP_NEEDS,
         *ALLENNLP_MODELS_NEEDS,
     ],
     extras_require={
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff"]
+        "dev": [
+            "httpx",
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "playwright",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+        ]
     },
     # AllenNLP's own script replaces this one. Until then, this one says how to install it.
     entry_points={"console_scripts": ["allennlp = qa_plugins.compat.launcher:run"]},

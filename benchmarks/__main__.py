@@ -41,6 +41,7 @@ COMPARISONS = [
         for name in ("qanet_bidaf", "bidaf_qanet", "qanet_xl", "fusion")
         for job in ("train", "predict")
     ),
+    Comparison("serve", "bidaf", Side("file-bidaf")),
     Comparison("long_document", "bidaf", unit="thousand words/s"),
 ]
 

@@ -6,11 +6,13 @@ The process times that function each time that it reads a line.
 
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ import torch
 Work = Callable[[], float]
 HUB_MODEL = "deepset/tinyroberta-squad2"
 HUB_ROWS = 128
+_servers = ExitStack()
 
 
 def _rows(work: Path) -> list[dict[str, Any]]:
@@ -150,6 +153,20 @@ def first_answer(name: str, work: Path) -> Work:
     return lambda: subprocess.run(command, check=True, capture_output=True) and 1
 
 
+def serve(name: str, work: Path) -> Work:
+    """32 clients, on this machine too, each asking one question at a time. `name` may be
+    `file-NAME`, for the same rows through `predict`."""
+    from benchmarks.load import ask_all, serving
+
+    rows = random.Random(0).choices(_rows(work), k=2000)
+    reader = _reader(name.removeprefix("file-"), work)
+    if name.startswith("file-"):
+        return lambda: len(reader.answer_many(rows))
+    expected = reader.answer_many(rows, top_k=5)
+    port = _servers.enter_context(serving(_archive(name, work)))
+    return lambda: ask_all(port, rows, expected)
+
+
 def long_document(name: str, work: Path) -> Work:
     """Counts thousands of words."""
     reader, rows = _reader(name, work), _rows(work)
@@ -214,4 +231,5 @@ def main(job: str, name: str, work: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with _servers:
+        main(*sys.argv[1:])

@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 
 import pytest
@@ -49,3 +50,31 @@ def archive(trained):
 @pytest.fixture(scope="session")
 def reader(archive):
     return qa_plugins.load(archive)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """A phone-sized page that fails its test on a script error, or a request to anywhere else."""
+    page, problems = browser.new_page(viewport={"width": 380, "height": 700}), []
+    local = ("http://127.0.0.1:", "file:", "data:")
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on(
+        "request", lambda request: request.url.startswith(local) or problems.append(request.url)
+    )
+    yield page
+    page.close()
+    assert problems == []

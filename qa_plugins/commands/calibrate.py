@@ -10,7 +10,7 @@ from allennlp.commands.subcommand import Subcommand
 from overrides import override
 
 from qa_plugins.archives.packing import pack
-from qa_plugins.commands.common import MODEL_HELP, add_include_package, friendly, refuse_overwriting
+from qa_plugins.commands.common import add_reader_command, friendly, refuse_overwriting
 from qa_plugins.squad.reading import read_examples
 
 
@@ -21,15 +21,11 @@ class CalibrateCommand(Subcommand):
     @override
     def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
         description = "Refit when a reader abstains, and its confidence, on your own labelled file."
-        subparser = parser.add_parser(self.name, description=description, help=description)
-        subparser.add_argument("model", help=MODEL_HELP)
+        subparser = add_reader_command(parser, self.name, description, _run)
         subparser.add_argument(
             "input_file", help="labelled questions, like those that you will ask"
         )
         subparser.add_argument("--output-file", required=True, help="the archive to write")
-        subparser.add_argument("--cuda-device", type=int, help="GPU to use, or -1")
-        add_include_package(subparser)
-        subparser.set_defaults(func=_run)
         return subparser
 
 

@@ -34,6 +34,22 @@ def add_include_package(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_reader_command(
+    parsers: argparse._SubParsersAction,
+    name: str,
+    description: str,
+    run: Command,
+    models: str | None = None,
+) -> argparse.ArgumentParser:
+    """A new command that takes a MODEL, or as many as `models` says."""
+    parser = parsers.add_parser(name, description=description, help=description)
+    parser.add_argument("model", nargs=models, help=MODEL_HELP)
+    parser.add_argument("--cuda-device", type=int, help="GPU to use, or -1 (default: the first)")
+    add_include_package(parser)
+    parser.set_defaults(func=run)
+    return parser
+
+
 def add_threshold(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-answer-threshold",

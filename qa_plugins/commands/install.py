@@ -9,4 +9,4 @@ def add_commands(module: Any) -> None:
     logging.getLogger("allennlp.common.registrable").addFilter(
         lambda record: not record.getMessage().endswith("overwriting with Subcommand")
     )
-    from qa_plugins.commands import calibrate, evaluate, finetune, predict, train  # noqa: F401
+    from qa_plugins.commands import calibrate, evaluate, finetune, predict, report, serve, train  # noqa: F401

@@ -31,7 +31,7 @@ class AdaptingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         # A private `__import__` changes what this module sees, and what no other library sees.
         vars(module)["__builtins__"] = {**vars(builtins), "__import__": adapted_import}
-        # Importing torch and spaCy makes no garbage, and looking for some takes a fifth of the time.
+        # Importing torch and spaCy makes no garbage, and looking for some is slow.
         collecting = gc.isenabled()
         gc.disable()
         try:

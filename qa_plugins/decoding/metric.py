@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch.distributed as dist
@@ -15,6 +15,12 @@ from qa_plugins.decoding.spans import Evidence
 from qa_plugins.squad.scoring import Outcome, judge, summarize
 
 _CALIBRATION_BINS = 10
+
+
+class Judged(NamedTuple):
+    reading: Reading
+    outcome: Outcome
+    confidence: float
 
 
 @Metric.register("qa_squad")
@@ -60,31 +66,40 @@ class SquadMetric(Metric):
     ) -> dict[str, float]:
         if reset:
             self.gather()
-        outcomes = [
-            outcome._replace(
-                answered=answers(reading, calibration, threshold),
-                no_answer_probability=calibration.no_answer_probability(reading.score),
-            )
-            for reading, outcome in zip(self._readings, self._outcomes, strict=True)
-        ]
-        confidences = [
-            calibration.confidence(reading, outcome.answered)
-            for reading, outcome in zip(self._readings, outcomes, strict=True)
-        ]
+        judged = self.judged(calibration, threshold)
         if reset:
             self.reset()
-        if not outcomes:
+        if not judged:
             return {}
+        _, outcomes, confidences = zip(*judged, strict=True)
         error = calibration_error(confidences, [outcome.score.exact for outcome in outcomes])
         return summarize(outcomes) | {"calibration_error": error}
+
+    def judged(
+        self, calibration: Calibration, threshold: float = DEFAULT_THRESHOLD
+    ) -> list[Judged]:
+        judged = []
+        for reading, outcome in zip(self._readings, self._outcomes, strict=True):
+            answered = answers(reading, calibration, threshold)
+            doubt = calibration.no_answer_probability(reading.score)
+            decided = outcome._replace(answered=answered, no_answer_probability=doubt)
+            judged.append(Judged(reading, decided, calibration.confidence(reading, answered)))
+        return judged
 
     @override
     def reset(self) -> None:
         self._readings, self._outcomes, self._gathered = [], [], False
 
 
-def calibration_error(confidences: Sequence[float], correct: Sequence[float]) -> float:
-    """Expected calibration error, from 0 to 1, over bins of equal width."""
+def reliability(confidences: Sequence[float], correct: Sequence[float]) -> np.ndarray:
+    """For each bin of equal width that is not empty: its size, mean confidence and accuracy."""
     claimed, right = np.array(sorted(zip(confidences, correct, strict=True))).T
     bins = np.minimum(claimed * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, claimed - right)).sum() / len(claimed))
+    sizes, *sums = (np.bincount(bins, weights) for weights in (None, claimed, right))
+    return np.array([sizes, *(each / np.maximum(sizes, 1) for each in sums)])[:, sizes > 0]
+
+
+def calibration_error(confidences: Sequence[float], correct: Sequence[float]) -> float:
+    """Expected calibration error, from 0 to 1."""
+    sizes, claimed, right = reliability(confidences, correct)
+    return float(np.average(np.abs(claimed - right), weights=sizes))

@@ -99,7 +99,7 @@ class Reader:
             windows = {each[0].example: each for each in pool if not isinstance(each, BadRow)}
             for batch in sorted_batches(chain.from_iterable(windows.values()), self.batch_size):
                 gather_evidence(
-                    self._scores(batch), batch, found, self.model.max_answer_length, top_k
+                    self.scores(batch), batch, found, self.model.max_answer_length, top_k
                 )
                 if self.on_progress:
                     self.on_progress(sum(1 / window.siblings for window in batch))
@@ -108,7 +108,7 @@ class Reader:
             )
 
     @torch.inference_mode()
-    def _scores(self, windows: list[Window]) -> Scores:
+    def scores(self, windows: list[Window]) -> Scores:
         instances = [self.dataset_reader.instance(window, labelled=False) for window in windows]
         tensors = to_tensors(instances, self.dataset_reader, self.model.vocab, self.model.device)
         return Scores(**self.model(**tensors))

@@ -32,7 +32,9 @@ def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
     return torch.cat([(q @ k.mT).add_(b).softmax(-1) @ v for q, k, v, b in parts])
 
 
-def _attend_unshifted(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, rows: int) -> Tensor | None:
+def _attend_unshifted(
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor, rows: int
+) -> Tensor | None:
     """One pass over the scores where softmax makes four, or None if they are too extreme for it.
 
     The key's bias is folded into the values, and two more value columns collect the normaliser.
@@ -56,6 +58,17 @@ class SelfAttention(nn.Module):
 
     def forward(self, states: Tensor, mask: Tensor, memory_length: int = 0) -> Tensor:
         """The first `memory_length` positions are attended to, and have no output of their own."""
+        attended = attend(*self._inputs(states, mask, memory_length))
+        return self.output(attended.transpose(1, 2).flatten(2))
+
+    def weights(self, states: Tensor, mask: Tensor, memory_length: int = 0) -> Tensor:
+        """(batch, heads, queries, keys), for looking at. `forward` never keeps them."""
+        query, key, _, bias = self._inputs(states, mask, memory_length)
+        return ((query @ key.mT).float() * query.size(-1) ** -0.5 + bias).softmax(-1)
+
+    def _inputs(
+        self, states: Tensor, mask: Tensor, memory_length: int
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         # each (batch, heads, length, head width)
         query, key, value = (
             self.projection(states).unflatten(-1, (3, self.num_heads, -1)).permute(2, 0, 3, 1, 4)
@@ -63,7 +76,7 @@ class SelfAttention(nn.Module):
         if memory_length:
             query = query[:, :, memory_length:]
         query, bias = self._positioned(query, mask_bias(mask[:, None, None], key.dtype))
-        return self.output(attend(query, key, value, bias).transpose(1, 2).flatten(2))
+        return query, key, value, bias
 
     def _positioned(self, query: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         return query, bias

@@ -174,7 +174,7 @@ def test_packed_linear_equals_the_plain_one_and_follows_its_weights(bf16):
     pack_linear_layers(packed)
     for _ in range(2):
         with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, bf16):
-            assert_close(packed.eval()(inputs), plain(inputs))
+            assert_close(packed.eval()(inputs), plain(inputs), atol=0.02 if bf16 else 1e-5, rtol=0)
             packed = copy.deepcopy(packed) if bf16 else packed
             for layer in (plain, packed):
                 layer.weight.data.mul_(2)

@@ -1,0 +1,47 @@
+"""`allennlp qa-serve`."""
+
+import argparse
+import ipaddress
+import socket
+import sys
+
+from allennlp.commands.subcommand import Subcommand
+from overrides import override
+
+from qa_plugins.commands.common import add_reader_command, friendly
+from qa_plugins.errors import InputError
+
+
+@Subcommand.register("qa-serve")
+class ServeCommand(Subcommand):
+    requires_plugins = False
+
+    @override
+    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+        subparser = add_reader_command(parser, self.name, "Serve a page and a JSON API.", _run)
+        subparser.add_argument("--port", type=int, default=8000, help="0 takes a free one")
+        subparser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
+        return subparser
+
+
+@friendly
+def _run(args: argparse.Namespace) -> None:
+    import uvicorn
+
+    from qa_plugins.inference.loading import load
+    from qa_plugins.serving.app import create_app
+
+    family = socket.AF_INET6 if ":" in args.host else socket.AF_INET
+    try:
+        listener = socket.create_server((args.host, args.port), family=family, backlog=1024)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"cannot listen on {args.host}, port {args.port}: {error}") from error
+    # Connections inherit this. Without it, a reply waits 40 ms for its header to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    address, port = listener.getsockname()[:2]
+    name = f"[{address}]" if family == socket.AF_INET6 else address
+    # Another site could otherwise reach a private server by pointing its own name at loopback.
+    hosts = ["localhost", name] if ipaddress.ip_address(address).is_loopback else ["*"]
+    app = create_app(load(args.model, cuda_device=args.cuda_device), hosts)
+    print(f"serving http://{name}:{port}/", file=sys.stderr, flush=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
