@@ -83,9 +83,9 @@ def confusion(studies: Sequence[Study]) -> Figure:
                 for kind in ("HasAns", "NoAns")
             ]
         )
-        axis.imshow(counts, cmap="Blues", vmin=0, aspect="auto")
+        axis.imshow(counts, cmap="Blues", vmin=0, vmax=counts.sum() / 2, aspect="auto")
         for (row, column), count in np.ndenumerate(counts):
-            colour = "white" if count > 0.6 * counts.max() else "black"
+            colour = "white" if count > 0.3 * counts.sum() else "black"
             axis.text(
                 column,
                 row,
@@ -149,7 +149,7 @@ def by_group(studies: Sequence[Study], groupings: dict[str, dict[str, np.ndarray
             heights = [f1[mask].mean() for mask in groups.values()]
             axis.bar(places - 0.4 + (index + 0.5) * width, heights, width, label=each.name)
             axis.set_xticks(
-                places, [f"{name}\n{mask.sum():,}" for name, mask in groups.items()], fontsize=7.5
+                places, [f"{name}\nn={mask.sum():,}" for name, mask in groups.items()], fontsize=7.5
             )
             axis.set(title=title, ylabel="F1", ylim=(0, 100))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)

@@ -118,7 +118,7 @@ def test_released_archives_give_the_answers_that_they_gave(stored):
 
 
 def test_a_released_checkpoint_recovers(tmp_path, monkeypatch):
-    with tarfile.open(FIXTURES / "format_1" / "run.tar") as stored:
+    with tarfile.open(FIXTURES / "format_1" / "run.tgz") as stored:
         stored.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
     allennlp("train", "run/config.json", "-s", "run", "--recover")

@@ -28,7 +28,7 @@ function marked(number, spans) {
 function entry(row) {
   const spans = ["gold", "predicted"].filter((name) => row[name]).map((name) => [name, ...row[name]]);
   const numbers = spans.length ? [...new Set(spans.map((span) => span[1]))] : [row.passage];
-  const about = [models[row.model], row.kind, `confidence ${row.confidence}`, row.id].filter((part) => part !== null);
+  const about = [models[row.model], row.kind, `confidence ${row.confidence.toFixed(2)}`, row.id].filter((part) => part !== null);
   return element("article", "",
     element("p", "", element("b", "", row.question)),
     element("p", "", "Gold: ", element("span", "gold", row.golds.join(" | ") || "no answer"),
