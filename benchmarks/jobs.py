@@ -194,11 +194,11 @@ def transformer_xl(name: str, work: Path) -> Work:
     question, passage = (torch.randint(267735, (4, length), device=device) for length in (12, 140))
     if name == "ours":
         from qa_plugins.device import autocast
-        from qa_plugins.memory import reuse_freed_memory
+        from qa_plugins.memory import FreedMemory
         from qa_plugins.modules.linear import pack_linear_layers
         from qa_plugins.modules.transformer_xl import TransformerXl, XlConfig
 
-        reuse_freed_memory()
+        FreedMemory(allowance_gigabytes=0.5)
         network = TransformerXl(XlConfig()).to(device).eval()
         pack_linear_layers(network)
 

@@ -1,6 +1,6 @@
 """Is a fact still found among unrelated paragraphs, and is one invented when it is not there?
 
-    python -m benchmarks.needle MODEL QUESTIONS UNRELATED
+python -m benchmarks.needle MODEL QUESTIONS UNRELATED
 """
 
 import argparse

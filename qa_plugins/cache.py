@@ -65,7 +65,7 @@ class Store:
         if missing:
             fresh = dict(zip(missing, compute(list(missing.values())), strict=True))
             if self._has_room():
-                with self._lock, suppress(sqlite3.OperationalError), self._database as database:
+                with self._lock, suppress(sqlite3.Error, OverflowError), self._database as database:
                     database.executemany(
                         "INSERT OR IGNORE INTO entries VALUES (?, ?)", fresh.items()
                     )

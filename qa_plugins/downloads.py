@@ -22,12 +22,18 @@ def local_path(location: str) -> Path:
     return path
 
 
+def downloaded(url: str) -> Path | None:
+    from cached_path import find_latest_cached
+
+    return find_latest_cached(url)
+
+
 def _download(url: str) -> Path:
     import cached_path
     import requests
 
-    if cached := cached_path.find_latest_cached(url):
-        return Path(cached)
+    if cached := downloaded(url):
+        return cached
     try:
         # cached_path has no timeout and retries for minutes, so ask once, briefly, first.
         requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS).raise_for_status()

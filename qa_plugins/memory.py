@@ -1,26 +1,45 @@
-"""Tunes glibc's allocator for tensors on a CPU. Elsewhere, these do nothing."""
+"""Tunes glibc's allocator for tensors on a CPU. Elsewhere, this does nothing."""
 
 import ctypes
+import mmap
 import platform
 from functools import cache
+from pathlib import Path
 
-_FAST_BINS, _TRIM_THRESHOLD, _MMAP_THRESHOLD = 1, -1, -3  # from malloc.h
+_FAST_BINS, _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = 1, -1, -3, -8  # from malloc.h
+_STATUS = Path("/proc/self/statm")
 
 
 @cache
 def _glibc() -> ctypes.CDLL | None:
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" and _STATUS.exists() else None
 
 
-def reuse_freed_memory() -> None:
-    """Keeps freed tensors' pages. Faulting them in again takes a fifth of a training step."""
+def _resident_bytes() -> int:
+    return int(_STATUS.read_bytes().split()[1]) * mmap.PAGESIZE
+
+
+class FreedMemory:
+    """Keeps freed tensors' pages for the next batch, up to an allowance.
+
+    By default they go back to the kernel, and faulting them in again takes a fifth of a training
+    step. Keeping them all lets the holes between live blocks add up to many gigabytes.
+    """
+
+    def __init__(self, allowance_gigabytes: float) -> None:
+        self._allowance, self._ceiling = allowance_gigabytes * 2**30, 0.0
+        if libc := _glibc():
+            libc.mallopt(_MMAP_THRESHOLD, 256 * 2**20)
+            libc.mallopt(_TRIM_THRESHOLD, 2**30)
+            libc.mallopt(_FAST_BINS, 0)  # their scraps keep the holes beside them from merging
+
+    def release_if_over(self) -> None:
+        if (libc := _glibc()) and _resident_bytes() > self._ceiling:
+            libc.malloc_trim(0)
+            self._ceiling = _resident_bytes() + self._allowance
+
+
+def share_heap_between_threads() -> None:
+    """A new thread would otherwise get small heaps of its own, which are not kept."""
     if libc := _glibc():
-        libc.mallopt(_MMAP_THRESHOLD, 256 * 2**20)
-        libc.mallopt(_TRIM_THRESHOLD, 2**30)
-        libc.mallopt(_FAST_BINS, 0)  # their scraps keep the holes beside them from merging
-
-
-def release_freed_memory() -> None:
-    """Hands the kept pages back, or the holes between live blocks add up over an epoch."""
-    if libc := _glibc():
-        libc.malloc_trim(0)
+        libc.mallopt(_ARENA_MAX, 1)

@@ -6,7 +6,7 @@ local squad(file) = 'https://rajpurkar.github.io/SQuAD-explorer/dataset/' + file
   train(version):: variable('QA_TRAIN', squad('train-v' + version)),
   dev(version):: variable('QA_DEV', squad('dev-v' + version)),
   vectors:: variable('QA_VECTORS', 'https://nlp.stanford.edu/data/glove.840B.300d.zip'),
-  encoder(default):: variable('QA_ENCODER', default),
+  encoder(default):: std.strReplace(variable('QA_ENCODER', default), 'hf://', ''),
   pipeline:: variable('QA_PIPELINE', 'en_core_web_sm'),
   teacher:: variable('QA_TEACHER', null),
 }

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from qa_plugins.archives.layout import ASSETS, FORMAT, FORMAT_VERSION, INITIAL_WEIGHTS
+from qa_plugins.compat.registry import is_ours
+from qa_plugins.downloads import downloaded
 from qa_plugins.errors import InputError
 from qa_plugins.files import replacing
 
@@ -104,8 +106,11 @@ def read_config(folder: Path, name: object) -> dict[str, Any]:
             [config.get(key) for key in ("model", "dataset_reader", "validation_dataset_reader")]
         )
         for key, value in opened:  # AllenNLP drops `pretrained_file` when it opens an archive
-            if key != "pretrained_file" and isinstance(value, str) and "://" in value:
-                raise InputError(f"{name} asks to fetch {value}, but an archive must stand alone")
+            remote = key != "pretrained_file" and isinstance(value, str) and "://" in value
+            if remote and not downloaded(value):
+                raise InputError(
+                    f"{name} asks to fetch {value}. If you want that, run: allennlp cached-path URL"
+                )
     return config
 
 
@@ -118,4 +123,4 @@ def settings(config: Any) -> Iterator[tuple[str, Any]]:
 
 
 def uses_plugin(config: Any) -> bool:
-    return any(isinstance(value, str) and value.startswith("qa_") for _, value in settings(config))
+    return any(is_ours(value) for _, value in settings(config))

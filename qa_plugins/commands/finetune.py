@@ -16,7 +16,7 @@ from qa_plugins.archives.layout import INITIAL_WEIGHTS
 from qa_plugins.archives.packing import settings
 from qa_plugins.commands.common import MODEL_HELP, add_include_package, friendly
 from qa_plugins.commands.train import refuse_existing_run, run_training
-from qa_plugins.downloads import is_url
+from qa_plugins.downloads import downloaded, is_url
 from qa_plugins.errors import InputError
 from qa_plugins.files import replacing
 from qa_plugins.squad.reading import read_examples
@@ -53,19 +53,13 @@ def _vector_source(config: dict[str, Any]) -> str | None:
         return None if named == "none" else named
     sources = {value for key, value in settings(config["model"]) if key == "pretrained_file"}
     for source in sources - {"none"}:
-        if Path(source).exists() or (is_url(source) and _is_downloaded(source)):
+        if Path(source).exists() or (is_url(source) and downloaded(source)):
             return source
         print(
             f"{source} is not here. Set QA_VECTORS to give new words their vectors.",
             file=sys.stderr,
         )
     return None
-
-
-def _is_downloaded(url: str) -> bool:
-    from cached_path import find_latest_cached
-
-    return find_latest_cached(url) is not None
 
 
 @friendly

@@ -10,6 +10,7 @@ from overrides import override
 
 from qa_plugins.commands.common import add_reader_command, friendly
 from qa_plugins.errors import InputError
+from qa_plugins.memory import share_heap_between_threads
 
 
 @Subcommand.register("qa-serve")
@@ -31,6 +32,7 @@ def _run(args: argparse.Namespace) -> None:
     from qa_plugins.inference.loading import load
     from qa_plugins.serving.app import create_app
 
+    share_heap_between_threads()
     family = socket.AF_INET6 if ":" in args.host else socket.AF_INET
     try:
         listener = socket.create_server((args.host, args.port), family=family, backlog=1024)

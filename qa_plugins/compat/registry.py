@@ -14,6 +14,17 @@ from typing import Any
 opening_archive: ContextVar[bool] = ContextVar("opening_archive", default=False)
 
 
+def is_ours(name: object) -> bool:
+    """Whether this package registers the name. Other people's may start with `qa_` too."""
+    if not (isinstance(name, str) and name.startswith("qa_")):
+        return False
+    from allennlp.common import Registrable
+
+    importlib.import_module("qa_plugins.registrables")
+    found = (names[name][0] for names in Registrable._registry.values() if name in names)
+    return any(each.__module__.startswith("qa_plugins.") for each in found)
+
+
 def _import_home_of(base: type, name: object) -> None:
     from allennlp.common import Registrable
 

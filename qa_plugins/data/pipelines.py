@@ -8,10 +8,8 @@ from typing import Any
 from qa_plugins.errors import InputError
 
 
-def load_pipeline(name: str, keep: Collection[str]) -> Any:
-    """The pipeline of this name or folder, with only the components made by `keep`'s factories."""
-    import spacy
-
+def find_pipeline(name: str) -> Path:
+    """The folder with the config.cfg of the pipeline that has this name or folder."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
         spec = importlib.util.find_spec(name) if name.isidentifier() else None
@@ -25,6 +23,14 @@ def load_pipeline(name: str, keep: Collection[str]) -> Any:
     config = next(iter([*folder.glob("config.cfg"), *folder.glob("*/config.cfg")]), None)
     if config is None:
         raise InputError(f"{name} is not a spaCy pipeline: it has no config.cfg")
-    components = spacy.util.load_config(config)["components"]
+    return config.parent
+
+
+def load_pipeline(name: str, keep: Collection[str]) -> Any:
+    """Loads only the components that `keep`'s factories make."""
+    import spacy
+
+    folder = find_pipeline(name)
+    components = spacy.util.load_config(folder / "config.cfg")["components"]
     unwanted = [key for key, part in components.items() if part.get("factory") not in keep]
-    return spacy.load(config.parent, exclude=unwanted)
+    return spacy.load(folder, exclude=unwanted)

@@ -2,6 +2,7 @@
 
 import codecs
 import itertools
+import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -9,13 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from more_itertools import chunked
 
-from qa_plugins.data.pipelines import load_pipeline
-from qa_plugins.downloads import is_url
+from qa_plugins.cache import Store, digest
+from qa_plugins.data.pipelines import find_pipeline, load_pipeline
+from qa_plugins.downloads import is_url, local_path
 from qa_plugins.errors import InputError
 from qa_plugins.files import open_bytes
 from qa_plugins.progress import progress
 
 NONE = "none"
+_CACHED_FROM_BYTES = 100 * 2**20  # a smaller source is read about as fast as its copy
+_CACHE_GIGABYTES = 4
 _LARGEST = float(np.finfo(np.float16).max)
 
 
@@ -31,14 +35,35 @@ _last_read: dict[str, Vectors] = {}
 def read_vectors(source: str, words: Collection[str], common: int) -> Vectors:
     """The vectors of `words`, and of the source's first `common` words."""
     if is_url(source) or Path(source).expanduser().is_file():
-        vectors = _from_file(source, words, common)
+        read, path = _from_file, local_path(source)
     elif source.isidentifier() or Path(source).expanduser().is_dir():
-        vectors = _from_pipeline(source, words, common)
+        read, path = _from_pipeline, find_pipeline(source) / "vocab" / "vectors"
     else:
         raise InputError(f"{source}: no such file of word vectors (QA_VECTORS)")
+    if path.exists() and (status := path.stat()).st_size >= _CACHED_FROM_BYTES:
+        key = digest(
+            str((path.resolve(), status.st_size, status.st_mtime_ns, common)),
+            " ".join(sorted(words)),
+        )
+        store = Store("vectors", _CACHE_GIGABYTES)
+        vectors = _unpacked(*store.fetch([key], lambda _: [_packed(read(source, words, common))]))
+    else:
+        vectors = read(source, words, common)
     _last_read.clear()
     _last_read[source] = vectors
     return vectors
+
+
+def _packed(vectors: Vectors) -> bytes:
+    header = json.dumps([list(vectors.rows), vectors.matrix.shape]).encode()
+    return header + b"\n" + vectors.matrix.tobytes()
+
+
+def _unpacked(value: bytes) -> Vectors:
+    end = value.index(b"\n")
+    words, shape = json.loads(value[:end])
+    matrix = np.frombuffer(value, np.float16, offset=end + 1).reshape(shape).copy()
+    return Vectors(dict(zip(words, itertools.count())), matrix)
 
 
 def vectors_of(source: str, words: Collection[str]) -> Vectors:

@@ -13,6 +13,7 @@ from allennlp.models import Model, load_archive
 
 from qa_plugins.archives.packing import read_config, unpacked
 from qa_plugins.archives.stock import find_archive
+from qa_plugins.compat.registry import is_ours
 from qa_plugins.data.batching import DEFAULT_BATCH_SIZE
 from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.device import default_cuda_device
@@ -34,13 +35,14 @@ class Opened(NamedTuple):
 
 
 def is_reader(config: dict[str, Any]) -> bool:
-    """Whether a config's model is a SpanModel, ours or a subclass, over our dataset reader."""
+    """Whether a config's model is a SpanModel, ours or somebody's subclass."""
     model = config.get("model")
     name = model.get("type") if isinstance(model, dict) else None
     if not isinstance(name, str):
         return False
-    registered = Registrable._registry[Model].get(name, (object,))[0]
-    return name.startswith("qa_") and registered is object or issubclass(registered, SpanModel)
+    return is_ours(name) or issubclass(
+        Registrable._registry[Model].get(name, [object])[0], SpanModel
+    )
 
 
 def _is_hugging_face(name: str) -> bool:

@@ -20,6 +20,7 @@ from qa_plugins.decoding.answers import DEFAULT_THRESHOLD, Answer, Failure, deci
 from qa_plugins.decoding.metric import SquadMetric
 from qa_plugins.decoding.spans import Evidence, Scores, gather_evidence
 from qa_plugins.errors import MAX_TOP_K, InputError
+from qa_plugins.memory import FreedMemory
 from qa_plugins.models.span import SpanModel
 from qa_plugins.progress import progress
 from qa_plugins.squad.examples import BadRow, Example
@@ -41,6 +42,7 @@ class Reader:
         if batch_size < 1:
             raise InputError(f"the batch size ({batch_size}) must be at least 1")
         self.model, self.dataset_reader, self.batch_size = model.eval(), dataset_reader, batch_size
+        self._freed = FreedMemory(allowance_gigabytes=0.5)
         self.on_progress: Callable[[float], object] | None = None  # gets each batch's questions
 
     def answer(
@@ -109,6 +111,7 @@ class Reader:
 
     @torch.inference_mode()
     def scores(self, windows: list[Window]) -> Scores:
+        self._freed.release_if_over()
         instances = [self.dataset_reader.instance(window, labelled=False) for window in windows]
         tensors = to_tensors(instances, self.dataset_reader, self.model.vocab, self.model.device)
         return Scores(**self.model(**tensors))

@@ -24,7 +24,6 @@ from qa_plugins.decoding.metric import SquadMetric
 from qa_plugins.decoding.spans import Evidence, Scores, gather_evidence
 from qa_plugins.device import autocast
 from qa_plugins.errors import InputError
-from qa_plugins.memory import reuse_freed_memory
 from qa_plugins.models.losses import Targets, span_loss
 from qa_plugins.modules.encoders.base import build_encoder, encode_pair
 from qa_plugins.modules.heads.base import Head
@@ -84,7 +83,6 @@ class SpanModel(Model):
         self.fits_calibration = False  # only a trainer turns it on, so test data never tunes it
         self._metric = SquadMetric()
         self._evidence: dict[Example, Evidence] = {}
-        reuse_freed_memory()
 
     @property
     def device(self) -> torch.device:

@@ -27,14 +27,12 @@ from qa_plugins.archives.tensors import load_tensors, save_tensors
 from qa_plugins.data.batching import in_parts
 from qa_plugins.errors import InputError
 from qa_plugins.files import replacing
-from qa_plugins.memory import release_freed_memory
+from qa_plugins.memory import FreedMemory
 from qa_plugins.progress import progress
 from qa_plugins.training.callbacks import CalibrationCallback, EpochLineCallback
 from qa_plugins.training.checkpointer import AtomicCheckpointer
 from qa_plugins.training.loader import WindowLoader, worker
 from qa_plugins.training.tally import Tally
-
-_STEPS_BETWEEN_RELEASES = 50
 
 
 @Trainer.register("qa_trainer", constructor="from_partial_objects")
@@ -82,6 +80,7 @@ class ReaderTrainer(GradientDescentTrainer):
             fast = "fused" if isinstance(self.optimizer, torch.optim.Adam) else "foreach"
             if group.get(fast, False) is None:
                 group[fast] = True
+        self._freed = FreedMemory(allowance_gigabytes=1.6)
         self._seed = torch.initial_seed()
         self._tally = Tally(self.cuda_device)
         self._metrics: dict[str, Any] = {}
@@ -165,6 +164,7 @@ class ReaderTrainer(GradientDescentTrainer):
         parts = [(part, share / len(group)) for batch in group for part, share in in_parts(batch)]
         outputs: list[dict[str, Any]] = []
         for part, share in parts:
+            self._freed.release_if_over()
             last = len(outputs) == len(parts) - 1  # workers exchange gradients once a step
             with nullcontext() if last or not self._distributed else self._pytorch_model.no_sync():
                 outputs.append(self.batch_outputs(part, for_training=True))
@@ -174,8 +174,6 @@ class ReaderTrainer(GradientDescentTrainer):
                     called |= callback.on_backward(self, outputs[-1], called)
                 if not called:
                     outputs[-1]["loss"].backward()
-        if step % _STEPS_BETWEEN_RELEASES == 0:
-            release_freed_memory()
         norm = None
         if not isinstance(self._grad_norm, bool):
             norm = torch.nn.utils.clip_grad_norm_(
@@ -197,6 +195,7 @@ class ReaderTrainer(GradientDescentTrainer):
         for batch in progress(
             self._validation_data_loader, "validating", "batch", shown=self._primary
         ):
+            self._freed.release_if_over()
             totals[0] += self.model(**batch).get("loss", 0.0)
             totals[1] += 1
         if self._distributed:

@@ -184,11 +184,11 @@ def test_the_documented_encoder_from_another_package(tmp_path):
 
 
 def test_other_peoples_models_behave_as_without_the_plugin(tmp_path):
-    write_rows(tmp_path / "rows", [{"text": "cats sleep", "label": label} for label in "abab"])
+    write_rows(tmp_path / "qa_rows", [{"text": "cats sleep", "label": label} for label in "abab"])
     embedder = {"token_embedders": {"tokens": {"type": "embedding", "embedding_dim": 4}}}
     config = {
         "dataset_reader": {"type": "text_classification_json", "tokenizer": "whitespace"},
-        "train_data_path": "rows",
+        "train_data_path": "qa_rows",
         "model": {
             "type": "basic_classifier",
             "text_field_embedder": embedder,
@@ -203,6 +203,6 @@ def test_other_peoples_models_behave_as_without_the_plugin(tmp_path):
     trained = shell("train", "other.json", "-s", "run", **options)
     assert "INFO - allennlp.common.params" in trained.stdout
     assert "Plugin allennlp_models available" in trained.stderr
-    predicted = shell("predict", "run/model.tar.gz", "rows", "--use-dataset-reader", **options)
+    predicted = shell("predict", "run/model.tar.gz", "qa_rows", "--use-dataset-reader", **options)
     assert predicted.stdout.count("prediction: ") == 4
-    assert "accuracy" in shell("evaluate", "run/model.tar.gz", "rows", **options).stderr
+    assert "accuracy" in shell("evaluate", "run/model.tar.gz", "qa_rows", **options).stderr

@@ -10,6 +10,7 @@ import spacy
 import torch
 
 from qa_plugins import InputError
+from qa_plugins.data import vectors
 from qa_plugins.data.vectors import read_vectors
 from qa_plugins.downloads import local_path
 
@@ -75,3 +76,15 @@ def test_unseen_words_have_their_vectors_and_missing_ones_the_trained_unknown(re
     rows, matrix = read_vectors(str(sources.vectors), {"zebra"}, 0)
     np.testing.assert_allclose(zebra / embedder.scale.cpu(), matrix[rows["zebra"]], atol=1e-3)
     assert torch.equal(skarvik, embedder.unknown.cpu()) and skarvik.abs().sum() > 0
+
+
+def test_a_large_source_is_read_once_until_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(vectors, "_CACHED_FROM_BYTES", 0)
+    read, calls = vectors._from_file, []
+    monkeypatch.setattr(vectors, "_from_file", lambda *args: calls.append(1) or read(*args))
+    (tmp_path / "v.txt").write_text(GLOVE, encoding="utf-8")
+    check(tmp_path / "v.txt"), check(tmp_path / "v.txt")
+    assert len(calls) == 1
+    (tmp_path / "v.txt").write_text(GLOVE + "more 1 1 1\n", encoding="utf-8")
+    check(tmp_path / "v.txt")
+    assert len(calls) == 2
