@@ -74,10 +74,10 @@ def vectors_of(source: str, words: Collection[str]) -> Vectors:
     return vectors
 
 
-def _from_pipeline(name: str, words: Collection[str], common: int) -> Vectors:
-    vocab = load_pipeline(name, keep=()).vocab
+def _from_pipeline(location: str, words: Collection[str], common: int) -> Vectors:
+    vocab = load_pipeline(location, keep=()).vocab
     if not vocab.vectors.n_keys or vocab.vectors.mode != "default":
-        raise InputError(f"the spaCy pipeline {name} has no word vectors. Try en_core_web_lg.")
+        raise InputError(f"the spaCy pipeline {location} has no word vectors. Try en_core_web_lg.")
     ranked = sorted(vocab.vectors.key2row.items(), key=lambda item: item[1])
     named = ((vocab.strings[key], row) for key, row in ranked if key in vocab.strings)
     chosen = {

@@ -140,7 +140,7 @@ def test_long_batches_are_split_without_changing_the_gradient(tmp_path, sources,
     still = "{ dropout:: 0, trainer+: { cuda_device: -1, optimizer: { type: 'sgd', lr: 0 } } }"
     trainer, gradients = build(tmp_path, "bidaf", sources, still), []
     batch = next(iter(trainer.data_loader))
-    for limit, parts in ((10**6, 1), (250, 3)):
+    for limit, parts in ((10**6, 1), (100, 3)):
         monkeypatch.setattr(batching, "_CPU_TOKENS_AT_ONCE", limit)
         assert len(trainer._step([batch])[0]) >= parts
         gradients.append(trainer.model.embedder.projection.weight.grad.clone())
