@@ -47,7 +47,7 @@ def _stock(ours: dict[str, Any], name: str, work: Path) -> dict[str, Any]:
             "token_embedders": {"tokens": words, "token_characters": characters}
         },
         "num_highway_layers": 2,
-        "matrix_attention": {
+        "matrix_attention" if name == "bidaf" else "matrix_attention_layer": {
             "type": "linear",
             "combination": "x,y,x*y",
             "tensor_1_dim": width,

@@ -7,18 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import spacy
+from more_itertools import chunked
 
 from qa_plugins.data.tokenizers import WordTokenizer
 from qa_plugins.squad.examples import Example
 from qa_plugins.squad.reading import read_examples
 
-TRAINING_ROWS = 256  # drawn at random
+TRAINING_BATCHES = 4  # of 64 rows
 PREDICTION_PASSAGES = 48  # drawn at random, with all their questions
 
 
 def prepare(data: Path, work: Path) -> None:
     examples, generator = read_examples(str(data)), random.Random(0)
-    _write_squad(work / "train.json", generator.sample(examples, min(TRAINING_ROWS, len(examples))))
+    _write_squad(work / "train.json", _typical_batches(examples, generator))
     passages = list(dict.fromkeys(example.contexts for example in examples))
     chosen = set(generator.sample(passages, min(PREDICTION_PASSAGES, len(passages))))
     rows = [
@@ -33,6 +34,15 @@ def prepare(data: Path, work: Path) -> None:
     lines = (f"{word} {vector}\n" for word in dict.fromkeys(words))
     (work / "vectors.txt").write_text("".join(lines), encoding="utf-8")
     spacy.blank("en").to_disk(work / "blank")  # stock would download a pipeline, and run it
+
+
+def _typical_batches(examples: list[Example], generator: random.Random) -> list[Example]:
+    """Evenly spaced batches of a sorted pool. So few random rows would be mostly padding."""
+    pool = generator.sample(examples, min(4096, len(examples)))
+    pool.sort(key=lambda each: len(WordTokenizer().split(each.contexts[0])))
+    batches = list(chunked(pool, 64))
+    step = max(len(batches) // TRAINING_BATCHES, 1)
+    return [each for batch in batches[step // 2 :: step] for each in batch]
 
 
 def _write_squad(path: Path, examples: list[Example]) -> None:

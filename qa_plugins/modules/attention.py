@@ -4,9 +4,8 @@ import torch
 from allennlp.common.checks import ConfigurationError
 from torch import Tensor, nn
 
+from qa_plugins.modules.attend import attend
 from qa_plugins.modules.masking import mask_bias
-
-_CPU_SCORES_AT_ONCE = 3 * 2**19
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
@@ -14,37 +13,6 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
     rates = 10_000 ** (-torch.arange(0, width, 2, device=positions.device) / width)
     angles = positions[:, None] * rates
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :width]
-
-
-def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
-    """softmax(query key^T / sqrt(width) + bias) value, over (batch, heads, length, width)."""
-    if query.device.type != "cpu":
-        return nn.functional.scaled_dot_product_attention(query, key, value, bias)
-    # On a CPU the fused kernel is slower in bf16, and its backward pass five times so.
-    # A few rows at a time keep the scores in the processor's cache.
-    rows = max(_CPU_SCORES_AT_ONCE // (query.shape[1:3].numel() * key.size(2)), 1)
-    scaled = query * query.size(-1) ** -0.5
-    if bias.size(2) == 1 and not torch.is_grad_enabled():
-        attended = _attend_unshifted(scaled, key, value, bias, rows)
-        if attended is not None:
-            return attended
-    parts = zip(*(each.split(rows) for each in (scaled, key, value, bias)), strict=True)
-    return torch.cat([(q @ k.mT).add_(b).softmax(-1) @ v for q, k, v, b in parts])
-
-
-def _attend_unshifted(
-    query: Tensor, key: Tensor, value: Tensor, bias: Tensor, rows: int
-) -> Tensor | None:
-    """One pass over the scores where softmax makes four, or None if they are too extreme for it.
-
-    The key's bias is folded into the values, and two more value columns collect the normaliser.
-    """
-    weights = bias.mT.exp()
-    extended = torch.cat([value * weights, weights.expand(*value.shape[:3], 2)], -1)
-    parts = zip(*(each.split(rows) for each in (query, key, extended)), strict=True)
-    sums = torch.cat([v.mT @ (k @ q.mT).exp_() for q, k, v in parts])  # (..., width + 2, length)
-    low, high = sums[:, :, -1].aminmax()
-    return (sums[:, :, :-2] / sums[:, :, -1:]).mT if 1e-30 < low <= high < 1e30 else None
 
 
 class SelfAttention(nn.Module):

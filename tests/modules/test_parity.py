@@ -10,7 +10,7 @@ from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
 from torch import nn
 from torch.testing import assert_close
 
-from qa_plugins.modules import attention
+from qa_plugins.modules import attend
 from qa_plugins.modules.attention import RelativeSelfAttention, SelfAttention, sinusoids
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.embedders.characters import CharacterEmbedder
@@ -19,7 +19,7 @@ from qa_plugins.modules.encoders.lstm import BiLstm
 from qa_plugins.modules.encoders.qanet import QaNetEncoder, SeparableConvolution, Sublayer
 from qa_plugins.modules.interactions.bidaf import AttentionFlow, TrilinearAttention
 from qa_plugins.modules.linear import pack_linear_layers
-from qa_plugins.modules.masking import masked_softmax
+from qa_plugins.modules.masking import mask_bias, masked_softmax
 from qa_plugins.modules.pair import Pair
 
 
@@ -69,7 +69,7 @@ def test_attention_flow_equals_the_formula():
 @pytest.mark.parametrize("learning", [True, False])
 @pytest.mark.parametrize("scale", [1, 30])
 def test_self_attention_equals_torchs(monkeypatch, learning, scale):
-    monkeypatch.setattr(attention, "_CPU_SCORES_AT_ONCE", 50)
+    monkeypatch.setattr(attend, "_SCORES_AT_ONCE", 50)
     ours, stock = SelfAttention(8, 2), nn.MultiheadAttention(8, 2, batch_first=True)
     stock.in_proj_weight, stock.in_proj_bias = ours.projection.weight, ours.projection.bias
     stock.out_proj.load_state_dict(ours.output.state_dict())
@@ -77,7 +77,32 @@ def test_self_attention_equals_torchs(monkeypatch, learning, scale):
     states = states * scale  # at 30, exp overflows without softmax's shift
     expected = stock(states, states, states, key_padding_mask=~mask)[0]
     with torch.set_grad_enabled(learning):
-        assert_close(ours(states, mask), expected, atol=1e-4, rtol=1e-4)
+        found = ours(states, mask)
+        assert_close(found, expected, atol=1e-4, rtol=1e-4)
+        assert_close(ours(states[1:], mask[1:]), expected[1:], atol=1e-4, rtol=1e-4)
+    if learning:
+        weights = torch.randn_like(found)
+        gradients = (torch.autograd.grad(each, states, weights) for each in (found, expected))
+        assert_close(*gradients, atol=1e-4 * scale, rtol=1e-3)
+
+
+def test_attention_in_bf16_is_as_close_to_fp32_as_torchs_own():
+    inputs = [(torch.randn(3, 4, 50, 16) * 1.5).bfloat16().requires_grad_() for _ in range(3)]
+    mask, weights = padded(50, 7, 30)[1][:, None, None], torch.randn(3, 4, 50, 16)
+
+    def results(function, dtype):
+        output = function(*(each.to(dtype) for each in inputs), mask_bias(mask, dtype))
+        return torch.stack([output, *torch.autograd.grad(output, inputs, weights)]).float()
+
+    def plain(query, key, value, bias):
+        return (query @ key.mT / 4 + bias).softmax(-1) @ value
+
+    exact = results(plain, torch.float32)
+    ours, stock = (
+        (results(each, torch.bfloat16) - exact).flatten(1).norm(dim=1)
+        for each in (attend.attend, plain)
+    )
+    assert (ours < 1.5 * stock).all()
 
 
 @pytest.mark.parametrize(("memory", "length"), [(0, 5), (3, 4), (2, 1)])
@@ -95,11 +120,13 @@ def test_relative_attention_equals_a_loop(memory, length):
     assert_close(layer(states, mask, memory)[0], layer.output(torch.stack(expected)))
 
 
-def test_separable_convolution_equals_conv1d():
+@pytest.mark.parametrize("learning", [True, False])
+def test_separable_convolution_equals_conv1d(learning):
     layer, (states, mask) = SeparableConvolution(8, 5), padded(9, 3)
     short = states[1, :3].T
     depthwise = nn.functional.conv1d(short, layer.depthwise.weight[:, :, 0], padding=2, groups=8)
-    assert_close(layer(states, mask)[1, :3], layer.pointwise(depthwise.T).relu())
+    with torch.set_grad_enabled(learning):
+        assert_close(layer(states, mask)[1, :3], layer.pointwise(depthwise.T).relu())
 
 
 def test_characters_equal_a_plain_convolution_and_distinct_words_change_nothing():

@@ -41,8 +41,13 @@ class SeparableConvolution(nn.Module):
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
         # (batch, length, width) already is an image with its channels last, so nothing is copied.
-        image = (states * mask[..., None].to(states.dtype))[:, None].permute(0, 3, 1, 2)
-        return self.pointwise(self.depthwise(image).permute(0, 2, 3, 1).squeeze(1)).relu()
+        # oneDNN is twice as fast along a row, but its gradient eight times as fast down a column.
+        axis, kernel, padding = 1, self.depthwise.weight, self.depthwise.padding
+        if torch.is_grad_enabled():
+            axis, kernel, padding = 2, kernel.mT, padding[::-1]
+        image = (states * mask[..., None].to(states.dtype)).unsqueeze(axis).permute(0, 3, 1, 2)
+        image = nn.functional.conv2d(image, kernel, padding=padding, groups=len(kernel))
+        return self.pointwise(image.permute(0, 2, 3, 1).squeeze(axis)).relu()
 
 
 class FeedForward(nn.Module):
