@@ -21,34 +21,38 @@ class Comparison(NamedTuple):
     ours: str
     peer: Side | None = None
     unit: str = "questions/s"  # or "s"
-    once: bool = False  # a cold start can only be timed once in a process
+    once: bool = False  # with no warm-up: a cold start, or a long job
+    size: int | None = None
 
 
 PIPELINE = "transformers==5.2.0 tokenizers==0.22.2"
 REFERENCE_XL = "transformers==4.57.1 tokenizers==0.22.1 huggingface_hub==0.36.0"
+MODELS = "bidaf", "qanet", "qanet_bidaf", "bidaf_qanet", "qanet_xl", "fusion"
 COMPARISONS = [
     *(
         Comparison(job, name, Side(f"stock-{name}"))
         for job in ("train", "predict", "one_question")
-        for name in ("bidaf", "qanet")
+        for name in MODELS[:2]
     ),
     Comparison("first_answer", "bidaf", Side("stock-bidaf"), "s"),
     Comparison("whole_set", "bidaf", Side("stock-bidaf"), "s", once=True),
     *(Comparison("hub", "ours", Side(batch_size, PIPELINE)) for batch_size in ("1", "8")),
     Comparison("transformer_xl", "ours", Side("reference", REFERENCE_XL)),
-    *(
-        Comparison(job, name)
-        for name in ("qanet_bidaf", "bidaf_qanet", "qanet_xl", "fusion")
-        for job in ("train", "predict")
-    ),
+    *(Comparison(job, name) for name in MODELS[2:] for job in ("train", "predict")),
     Comparison("serve", "bidaf", Side("file-bidaf")),
-    Comparison("long_document", "bidaf", unit="thousand words/s"),
+    *(Comparison("arithmetic", name, Side("limit"), "GFLOP/s") for name in MODELS),
+    Comparison("evaluate_command", "bidaf", once=True),
+    *(Comparison("predict_command", "bidaf", once=True, size=n) for n in (3_000, 30_000)),
+    *(Comparison("long_document", "bidaf", None, "s", True, n) for n in (100_000, 1_000_000)),
+    Comparison("one_passage", "bidaf", size=500),
+    *(Comparison("features", name, unit="tokens/s") for name in ("fresh", "cached")),
+    *(Comparison("vectors", name, unit="s", size=2_200_000) for name in ("fresh", "cached")),
 ]
 
 
 class Worker:
-    def __init__(self, job: str, side: Side, work: Path) -> None:
-        env = dict(os.environ)
+    def __init__(self, comparison: Comparison, side: Side, work: Path) -> None:
+        env = os.environ | {"QA_CACHE": str(work / "cache")}
         if side.transformers:
             folder = Path(sys.prefix, "peers", side.transformers.split()[0])
             if not folder.exists():
@@ -58,7 +62,8 @@ class Worker:
                 )
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), env.get("PYTHONPATH")]))
         self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
-        command = [sys.executable, "-m", "benchmarks.jobs", job, side.name, work]
+        command = [sys.executable, "-m", "benchmarks.worker", comparison.job, side.name, work]
+        command += [str(comparison.size)] if comparison.size else []
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
         self._process = subprocess.Popen(command, env=env, text=True, bufsize=1, **pipes)
 
@@ -79,7 +84,7 @@ class Worker:
 def compare(comparison: Comparison, work: Path, rounds: int) -> str:
     workers, figures = [], []
     for side in filter(None, [Side(comparison.ours), comparison.peer]):
-        workers.append(Worker(comparison.job, side, work))
+        workers.append(Worker(comparison, side, work))
         first = workers[-1].measure(comparison.unit)  # a warm-up, which also waits for the set-up
         figures.append([first] * comparison.once)
     for _ in range(0 if comparison.once else rounds):
@@ -87,14 +92,22 @@ def compare(comparison: Comparison, work: Path, rounds: int) -> str:
             seen.append(worker.measure(comparison.unit))
     medians = [statistics.median(seen) for seen in figures]
     cells = [
-        f"{median:.3g} ({min(seen):.3g} to {max(seen):.3g}), {worker.peak_gigabytes():.1f} GB"
-        for median, seen, worker in zip(medians, figures, workers, strict=True)
+        f"{_spread(seen)}, {worker.peak_gigabytes():.1f} GB"
+        for seen, worker in zip(figures, workers, strict=True)
     ]
     if comparison.peer:
         ratio = medians[0] / medians[1]
         cells[1] = f"{comparison.peer.name}: {cells[1]}"
-        cells.append(f"{1 / ratio if comparison.unit == 's' else ratio:.1f}x")
-    return "| " + " | ".join([comparison.job, comparison.ours, comparison.unit, *cells]) + " |"
+        cells.append(f"{1 / ratio if comparison.unit == 's' else ratio:.2f}x")
+    job = f"{comparison.job}, {comparison.size:,}" if comparison.size else comparison.job
+    return "| " + " | ".join([job, comparison.ours, comparison.unit, *cells]) + " |"
+
+
+def _spread(figures: list[float]) -> str:
+    middle, low, high = (
+        f"{float(f'{each(figures):.3g}'):,g}" for each in (statistics.median, min, max)
+    )
+    return f"{middle} ({low} to {high})" if len(figures) > 1 else middle
 
 
 def main() -> None:

@@ -1,46 +1,44 @@
-"""One side of a comparison, in a process of its own.
+"""A job sets up, then returns a function that does the work once and says how many units it was.
 
-A job sets up, then returns a function that does the work once and says how many units it was.
-The process times that function each time that it reads a line.
+Jobs import what they use, so that a peer's process holds only the peer.
 """
 
+import itertools
 import json
 import os
 import random
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from benchmarks.subjects import (
+    archive,
+    build_trainer,
+    forget_words,
+    load_reader,
+    rows_of,
+    stock_predictor,
+)
+
 Work = Callable[[], float]
 HUB_MODEL = "deepset/tinyroberta-squad2"
 HUB_ROWS = 128
-_servers = ExitStack()
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+servers = ExitStack()
 
 
-def _rows(work: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in (work / "rows.jsonl").read_text().splitlines()]
-
-
-def _trainer(name: str, work: Path, data: Path) -> Any:
-    from allennlp.commands.train import TrainModel
-
-    from benchmarks.configs import config
-
-    folder = tempfile.mkdtemp(dir=work)
-    return TrainModel.from_params(
-        config(name, work, data), serialization_dir=folder, local_rank=0
-    ).trainer
+def _repeated(items: list[Any], size: int) -> Iterator[Any]:
+    return itertools.islice(itertools.cycle(items), size)
 
 
 def train(name: str, work: Path) -> Work:
-    trainer = _trainer(name, work, work / "train.json")
+    trainer = build_trainer(name, work, work / "train.json")
     trainer._checkpointer = None
     count = sum(1 for _ in trainer.data_loader.iter_instances())
 
@@ -52,11 +50,36 @@ def train(name: str, work: Path) -> Work:
     return epoch
 
 
+def arithmetic(name: str, work: Path) -> Work:
+    """Counts GFLOPs in the products of an epoch, or in one large product if `name` is `limit`."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from qa_plugins.device import compute_dtype
+
+    if name == "limit":
+        matrix = torch.randn(2048, 2048, device=DEVICE, dtype=compute_dtype(DEVICE))
+
+        def run() -> Any:
+            return [matrix @ matrix for _ in range(16)]
+    else:
+        run = train(name, work)
+    custom = {torch.ops.aten.convolution_backward: _convolution_gradients}
+    counter = FlopCounterMode(display=False, custom_mapping=custom)
+    with counter, torch.backends.mkldnn.flags(False), torch.backends.cudnn.flags(False):
+        run()  # their LSTMs are not counted
+    return lambda: run() and counter.get_total_flops() / 1e9
+
+
+def _convolution_gradients(output: Any, inputs: Any, weight: Any, *options: Any, **_: Any) -> int:
+    """From shapes. torch's own count takes a depthwise convolution for a full one."""
+    return 2 * output.numel() * weight[1:].numel() * sum(options[-1][:2])
+
+
 def whole_set(name: str, work: Path) -> Work:
     """Reads all the data, and takes the first step."""
 
     def start() -> float:
-        trainer = _trainer(name, work, work / "data")
+        trainer = build_trainer(name, work, work / "data")
         for batch in trainer.data_loader:
             trainer.batch_outputs(batch, for_training=True)["loss"].backward()
             return 1
@@ -65,49 +88,13 @@ def whole_set(name: str, work: Path) -> Work:
     return start
 
 
-def _archive(name: str, work: Path) -> Path:
-    """Speed does not depend on the weights, so they are untrained."""
-    from allennlp.models import archive_model
-
-    from benchmarks.configs import config
-
-    folder = work / name.replace("/", "-")
-    if not folder.exists():
-        trainer = _trainer(name, work, work / "train.json")
-        Path(trainer._serialization_dir).rename(folder)
-        torch.save(trainer.model.state_dict(), folder / "best.th")
-        config(name, work, work / "train.json").to_file(str(folder / "config.json"))
-        archive_model(folder)
-    return folder / "model.tar.gz"
-
-
-def _stock_predictor(name: str, work: Path) -> Any:
-    from allennlp.predictors import Predictor
-
-    device = 0 if torch.cuda.is_available() else -1
-    return Predictor.from_path(_archive(name, work), "reading_comprehension", device)
-
-
-def _reader(name: str, work: Path) -> Any:
-    import qa_plugins
-
-    return qa_plugins.load(name if name.startswith("hf://") else _archive(name, work))
-
-
-def _forget_words() -> None:
-    """Every round reads the same rows, and must not find them in the tokenizer's cache."""
-    from qa_plugins.data import tokenizers
-
-    tokenizers._CHUNKS.clear()
-
-
 def predict(name: str, work: Path) -> Work:
     """From a file to a file, with reading and decoding."""
-    source, target, count = work / "rows.jsonl", work / "answers.jsonl", len(_rows(work))
+    source, target, count = work / "rows.jsonl", work / "answers.jsonl", len(rows_of(work))
     if name.startswith("stock-"):
         from allennlp.commands.predict import _PredictManager
 
-        predictor = _stock_predictor(name, work)
+        predictor = stock_predictor(name, work)
         return lambda: (
             _PredictManager(predictor, str(source), str(target), 32, False, False).run() or count
         )
@@ -115,10 +102,10 @@ def predict(name: str, work: Path) -> Work:
     from qa_plugins.inference.outputs import open_output, write_jsonl
     from qa_plugins.squad.reading import read_rows
 
-    reader = _reader(name, work)
+    reader = load_reader(name, work)
 
     def answer() -> float:
-        _forget_words()
+        forget_words()
         with open_output(str(target)) as stream:
             write_jsonl(reader.stream(read_rows(str(source))), stream)
         return count
@@ -127,30 +114,40 @@ def predict(name: str, work: Path) -> Work:
 
 
 def one_question(name: str, work: Path) -> Work:
-    rows = _rows(work)[::8]
+    rows = rows_of(work)[::8]
     if name.startswith("stock-"):
-        predictor = _stock_predictor(name, work)
+        predictor = stock_predictor(name, work)
         return lambda: len([predictor.predict_json(row) for row in rows])
-    reader = _reader(name, work)
+    reader = load_reader(name, work)
 
     def answer() -> float:
-        _forget_words()
+        forget_words()
         return len([reader.answer(row["question"], row["passage"]) for row in rows])
 
     return answer
 
 
 def first_answer(name: str, work: Path) -> Work:
-    command = [
-        sys.executable,
-        "-m",
-        "allennlp",
-        "predict",
-        _archive(name, work),
-        work / "one.jsonl",
-    ]
-    command += ["--predictor", "reading_comprehension"] * name.startswith("stock-")
-    return lambda: subprocess.run(command, check=True, capture_output=True) and 1
+    options = ["--predictor", "reading_comprehension"] * name.startswith("stock-")
+    return _command(1, "predict", archive(name, work), work / "one.jsonl", *options)
+
+
+def predict_command(name: str, work: Path, size: int) -> Work:
+    rows = _repeated(rows_of(work), size)
+    (work / "many.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return _command(size, "predict", archive(name, work), work / "many.jsonl")
+
+
+def evaluate_command(name: str, work: Path) -> Work:
+    from qa_plugins.squad.reading import read_examples
+
+    count = len(read_examples(str(work / "data")))
+    return _command(count, "evaluate", archive(name, work), work / "data")
+
+
+def _command(units: int, *arguments: str | Path) -> Work:
+    command = [sys.executable, "-m", "allennlp", *arguments]
+    return lambda: subprocess.run(command, check=True, capture_output=True) and units
 
 
 def serve(name: str, work: Path) -> Work:
@@ -158,27 +155,72 @@ def serve(name: str, work: Path) -> Work:
     `file-NAME`, for the same rows through `predict`."""
     from benchmarks.load import ask_all, serving
 
-    rows = random.Random(0).choices(_rows(work), k=2000)
-    reader = _reader(name.removeprefix("file-"), work)
+    rows = random.Random(0).choices(rows_of(work), k=2000)
+    reader = load_reader(name.removeprefix("file-"), work)
     if name.startswith("file-"):
         return lambda: len(reader.answer_many(rows))
     expected = reader.answer_many(rows, top_k=5)
-    port = _servers.enter_context(serving(_archive(name, work)))
+    port = servers.enter_context(serving(archive(name, work)))
     return lambda: ask_all(port, rows, expected)
 
 
-def long_document(name: str, work: Path) -> Work:
-    """Counts thousands of words."""
-    reader, rows = _reader(name, work), _rows(work)
-    context = "\n\n".join(dict.fromkeys(row["passage"] for row in rows)) * 16
-    return lambda: reader.answer(rows[0]["question"], context) and len(context.split()) / 1000
+def long_document(name: str, work: Path, size: int) -> Work:
+    """One question on a context of `size` words."""
+    reader, rows = load_reader(name, work), rows_of(work)
+    words = " ".join(dict.fromkeys(row["passage"] for row in rows)).split()
+    context = " ".join(_repeated(words, size))
+    return lambda: reader.answer(rows[0]["question"], context) and size
+
+
+def one_passage(name: str, work: Path, size: int) -> Work:
+    """`size` questions on a passage of the median length."""
+    reader, rows = load_reader(name, work), rows_of(work)
+    passage = sorted((row["passage"] for row in rows), key=len)[len(rows) // 2]
+    rows = [row | {"passage": passage} for row in _repeated(rows, size)]
+    return lambda: len(reader.answer_many(rows))
+
+
+def features(name: str, work: Path) -> Work:
+    """Counts the tokens that spaCy tags. `name` is `fresh` or `cached`."""
+    from qa_plugins.data.tagging import Tagger
+    from qa_plugins.data.tokenizers import WordTokenizer
+
+    tagger = Tagger(os.environ.get("QA_PIPELINE") or "en_core_web_sm", tempfile.mkdtemp(dir=work))
+    passages, rounds = dict.fromkeys(row["passage"] for row in rows_of(work)), itertools.count()
+
+    def tag() -> float:
+        suffix = f" {next(rounds)}" if name == "fresh" else ""
+        texts = [WordTokenizer().split(passage + suffix) for passage in passages]
+        tagger.tag(texts)
+        return sum(map(len, texts))
+
+    return tag
+
+
+def vectors(name: str, work: Path, size: int) -> Work:
+    """Reads 300,000 vectors from a GloVe file of `size`. `name` is `fresh` or `cached`."""
+    from qa_plugins.data.vectors import read_vectors
+
+    path = work / f"glove.{size}.txt"
+    if not path.exists():
+        numbers = [" ".join(f"{x:.5f}" for x in row) for row in torch.randn(1000, 300).tolist()]
+        with path.open("w") as stream:
+            stream.writelines(f"w{index} {numbers[index % 1000]}\n" for index in range(size))
+    words = {f"w{index}" for index in range(200_000, size, 20)}
+
+    def read() -> float:
+        if name == "fresh":
+            path.touch()
+        return len(read_vectors(str(path), words, 200_000).rows)
+
+    return read
 
 
 def hub(name: str, work: Path) -> Work:
     """`name` is `ours`, or the pipeline's batch size."""
-    rows = _rows(work)[:HUB_ROWS]
+    rows = rows_of(work)[:HUB_ROWS]
     if name == "ours":
-        reader = _reader(f"hf://{HUB_MODEL}", work)
+        reader = load_reader(f"hf://{HUB_MODEL}", work)
         return lambda: len(reader.answer_many(rows))
     from transformers import pipeline
 
@@ -190,8 +232,7 @@ def hub(name: str, work: Path) -> Work:
 
 def transformer_xl(name: str, work: Path) -> Work:
     """Full size with random weights: questions of 12 words, and passages of 140."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    question, passage = (torch.randint(267735, (4, length), device=device) for length in (12, 140))
+    question, passage = (torch.randint(267735, (4, length), device=DEVICE) for length in (12, 140))
     if name == "ours":
         from qa_plugins.device import autocast
         from qa_plugins.memory import FreedMemory
@@ -199,37 +240,20 @@ def transformer_xl(name: str, work: Path) -> Work:
         from qa_plugins.modules.transformer_xl import TransformerXl, XlConfig
 
         FreedMemory(allowance_gigabytes=0.5)
-        network = TransformerXl(XlConfig()).to(device).eval()
+        network = TransformerXl(XlConfig()).to(DEVICE).eval()
         pack_linear_layers(network)
 
         def run() -> None:
-            with autocast(device):  # as the embedder does: the question, then the two joined
+            with autocast(DEVICE):  # as the embedder does: the question, then the two joined
                 network(question), network(torch.cat([question, passage], 1))
     else:
         from transformers import TransfoXLConfig, TransfoXLModel
 
         # 4.57 calls `type_as(dtype=...)`, which torch has never accepted.
         torch.Tensor.type_as = lambda self, other=None, dtype=None: self.to(dtype or other.dtype)
-        network = TransfoXLModel(TransfoXLConfig()).to(device).eval()
+        network = TransfoXLModel(TransfoXLConfig()).to(DEVICE).eval()
 
         def run() -> None:
             network(passage, mems=network(question).mems)
 
     return torch.no_grad()(lambda: run() or len(question))
-
-
-def main(job: str, name: str, work: str) -> None:
-    replies = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # the libraries print
-    run = globals()[job](name, Path(work))
-    for _ in sys.stdin:
-        started = time.perf_counter()
-        units = run()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        print(json.dumps([units, time.perf_counter() - started]), file=replies)
-
-
-if __name__ == "__main__":
-    with _servers:
-        main(*sys.argv[1:])

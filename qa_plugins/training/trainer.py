@@ -4,12 +4,10 @@ import datetime
 import inspect
 import itertools
 import json
-import math
 import random
 import time
 from collections.abc import Iterable
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,24 +17,23 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import lazy_groups_of, peak_cpu_memory
 from allennlp.nn.parallel import DdpAccelerator, TorchDdpAccelerator
 from allennlp.training import GradientDescentTrainer, Trainer
-from allennlp.training.trainer import TrainerCheckpoint
 from overrides import override
 
-from qa_plugins.archives.layout import BEST_WEIGHTS, INITIAL_WEIGHTS
+from qa_plugins.archives.layout import BEST_WEIGHTS
 from qa_plugins.archives.tensors import load_tensors, save_tensors
 from qa_plugins.data.batching import in_parts
-from qa_plugins.errors import InputError
 from qa_plugins.files import replacing
 from qa_plugins.memory import FreedMemory
 from qa_plugins.progress import progress
 from qa_plugins.training.callbacks import CalibrationCallback, EpochLineCallback
 from qa_plugins.training.checkpointer import AtomicCheckpointer
 from qa_plugins.training.loader import WindowLoader, worker
+from qa_plugins.training.recovery import RecoverableTrainer
 from qa_plugins.training.tally import Tally
 
 
 @Trainer.register("qa_trainer", constructor="from_partial_objects")
-class ReaderTrainer(GradientDescentTrainer):
+class ReaderTrainer(RecoverableTrainer):
     """Takes the stock trainer's options, but for `use_amp`: the model chooses its precision."""
 
     @classmethod
@@ -68,7 +65,6 @@ class ReaderTrainer(GradientDescentTrainer):
             raise ConfigurationError("qa_trainer does not support a sharded ddp_accelerator")
         if self._num_epochs < 1:
             raise ConfigurationError("num_epochs must be at least 1")
-        self._folder = Path(self._serialization_dir)
         self._callbacks += [
             CalibrationCallback(str(self._folder)),
             EpochLineCallback(str(self._folder)),
@@ -82,9 +78,6 @@ class ReaderTrainer(GradientDescentTrainer):
                 group[fast] = True
         self._freed = FreedMemory(allowance_gigabytes=1.6)
         self._seed = torch.initial_seed()
-        self._tally = Tally(self.cuda_device)
-        self._metrics: dict[str, Any] = {}
-        self._seconds = 0.0
 
     @override
     def _try_train(self) -> tuple[dict[str, Any], int]:
@@ -150,12 +143,6 @@ class ReaderTrainer(GradientDescentTrainer):
             self._maybe_checkpoint()
         self._check_finite()
         return self._tally.summary() | self.model.get_metrics(reset=True)
-
-    def _steps_per_epoch(self) -> int | None:
-        try:
-            return math.ceil(len(self.data_loader) / self._num_gradient_accumulation_steps)
-        except TypeError:
-            return None
 
     def _step(self, group: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Any]:
         step = self._total_batches_completed + 1
@@ -242,85 +229,6 @@ class ReaderTrainer(GradientDescentTrainer):
         self._maybe_checkpoint()
         if self._distributed:
             dist.barrier()
-
-    def _maybe_checkpoint(self) -> None:
-        if self._checkpointer is not None:
-            done = self._epochs_completed, self._batches_in_epoch_completed
-            self._checkpointer.maybe_save_checkpoint(self, *done)
-
-    def _changing_state(self) -> dict[str, torch.Tensor]:
-        parameters = self.model.named_parameters(remove_duplicate=False)
-        frozen = {name for name, parameter in parameters if not parameter.requires_grad}
-        return {
-            name: value for name, value in self.model.state_dict().items() if name not in frozen
-        }
-
-    def _check_finite(self) -> None:
-        self._tally.synchronize()
-        if not all(each.isfinite().all() for each in self.model.parameters() if each.requires_grad):
-            raise FloatingPointError("the weights are no longer finite")
-
-    def _stateful(self) -> dict[str, Any]:
-        parts = {
-            "metric_tracker": self._metric_tracker,
-            "optimizer": self.optimizer,
-            "learning_rate_scheduler": self._learning_rate_scheduler,
-            "momentum_scheduler": self._momentum_scheduler,
-            "moving_average": self._moving_average,
-            "tally": self._tally,
-            **{f"callback_{index}": callback for index, callback in enumerate(self._callbacks)},
-        }
-        return {name: part for name, part in parts.items() if part is not None}
-
-    @override
-    def get_checkpoint_state(self) -> TrainerCheckpoint:
-        self._check_finite()
-        state = {name: part.state_dict() for name, part in self._stateful().items()}
-        state |= {
-            "epochs_completed": self._epochs_completed,
-            "batches_in_epoch_completed": self._batches_in_epoch_completed,
-            "total_batches_completed": self._total_batches_completed,
-            "steps_per_epoch": self._steps_per_epoch(),
-            "metrics": self._metrics,
-            "seconds": self._seconds,
-        }
-        return TrainerCheckpoint(self._changing_state(), state)
-
-    @override
-    def _maybe_restore_checkpoint(self) -> None:
-        initial = self._folder / INITIAL_WEIGHTS
-        resumed = initial.exists()
-        if self._primary:
-            for draft in self._folder.glob(".*.th.*.draft"):  # left by a kill
-                draft.unlink()
-        found = [self._checkpointer.load_checkpoint() if self._checkpointer else None]
-        if self._distributed:  # machines may have been killed at different checkpoints
-            dist.broadcast_object_list(found)
-            dist.barrier()
-        if resumed:
-            self.model.load_state_dict(load_tensors(initial))
-        elif self._primary:
-            save_tensors(self.model.state_dict(), initial)
-        if found[0] is None:
-            if self._moving_average is not None:
-                weights = {name: each.data for name, each in self._pytorch_model.named_parameters()}
-                self._moving_average.load_state_dict({"shadows": weights})
-            return
-        model_state, state = found[0]
-        if state["steps_per_epoch"] != self._steps_per_epoch():
-            raise InputError("the training data is not what the checkpoint was trained on")
-        self.model.load_state_dict(model_state, strict=False)
-        for name, part in self._stateful().items():
-            part.load_state_dict(state[name])
-        self._epochs_completed = state["epochs_completed"]
-        self._batches_in_epoch_completed = state["batches_in_epoch_completed"]
-        self._total_batches_completed = state["total_batches_completed"]
-        self._metrics, self._seconds = state["metrics"], state["seconds"]
-
-    @override
-    def get_best_weights_path(self) -> str | None:
-        best = self._folder / BEST_WEIGHTS
-        return str(best.resolve()) if best.exists() else None
 
 
 # AllenNLP reads a constructor's signature as its config schema. The stock one ends in **kwargs,

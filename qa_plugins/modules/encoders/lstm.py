@@ -49,10 +49,11 @@ class BiLstm(Encoder):
 
 
 def _run(lstm: nn.Module, states: Tensor) -> Tensor:
-    if not states.is_cuda:
+    if not (states.is_cuda or (states.is_cpu and len(states) == 1)):
         return lstm(states)[0]
-    # Autocast gives cuDNN's LSTM fp16, whose gradients underflow without loss scaling.
-    with torch.autocast("cuda", enabled=False):
+    # Autocast gives cuDNN's LSTM fp16, whose gradients underflow without loss scaling. On a CPU,
+    # converting the weights to bf16 takes longer than running one row.
+    with torch.autocast(states.device.type, enabled=False):
         return lstm(states.float())[0].to(states.dtype)
 
 
