@@ -135,7 +135,7 @@ def reliability_diagram(studies: Sequence[Study]) -> Figure:
         spread.plot(claimed, sizes, "o-", markersize=4)
     diagram.set(xlabel="Confidence", ylabel="Share that is an exact match")
     spread.set(xlabel="Confidence", ylabel="Questions in the bin", xlim=(0, 1), ylim=(0, None))
-    diagram.legend()
+    figure.legend(loc="outside upper center", ncols=2)
     return figure
 
 

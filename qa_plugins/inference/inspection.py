@@ -34,6 +34,7 @@ class Inspection(NamedTuple):
 
     question: list[str]
     passage: list[str]
+    spaced: list[bool]  # whether the text has white space before each passage token
     start: np.ndarray  # probabilities
     end: np.ndarray
     similarities: list[AttentionMap]  # a row for each question token, summing to 1 over the passage
@@ -43,7 +44,12 @@ class Inspection(NamedTuple):
 def inspect(reader: Reader, evidence: Evidence) -> Inspection:
     window, model = _best_window(reader, evidence), reader.model
     question, passage = window.question.words, [NO_ANSWER_LABEL, *window.passage.real_words]
-    found = Inspection(question, passage, np.empty(0), np.empty(0), [], [])
+    spaced = [
+        False,
+        True,
+        *window.passage.text.spaced[window.passage.start + 1 : window.passage.stop],
+    ]
+    found = Inspection(question, passage, spaced, np.empty(0), np.empty(0), [], [])
     with ExitStack() as hooks:
         for name, module in model.named_modules():
             if isinstance(module, MatrixAttention):

@@ -133,6 +133,7 @@ def create_app(reader: Reader, allowed_hosts: Sequence[str] = ("*",)) -> FastAPI
                 row["attention"] = {
                     "question": seen.question,
                     "passage": seen.passage,
+                    "spaced": seen.spaced,
                     "maps": maps,
                 } | sides
             return row

@@ -140,6 +140,7 @@ def test_the_page_by_keyboard_on_a_phone(page, site):
     rival = page.locator("#candidates button").first
     rival.click()
     expect(page.locator("#passage mark")).to_have_text(rival.inner_text())
+    expect(page.locator("#heat")).to_have_text("(no answer) " + ROWS[1]["context"])
     before = page.locator("#heat").inner_html()
     page.locator("#words button", has_text="tower").click()
     assert page.locator("#heat").inner_html() != before

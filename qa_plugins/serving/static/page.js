@@ -28,27 +28,27 @@ function markSpan(points, span) {
   byId("passage").scrollTop = span ? mark.offsetTop - 80 : 0;
 }
 
-function shade(words, weights) {
+function shade(words, spaced, weights) {
   const most = Math.max(...weights) || 1;
   byId("heat").replaceChildren(...words.flatMap((word, index) => {
     const span = element("span", word, { title: percent(weights[index]) });
     span.style.background = `rgba(66, 140, 255, ${(0.75 * weights[index]) / most})`;
-    return [span, " "];
+    return [spaced[index] ? " " : "", span];
   }));
 }
 
-function showAttention({ question, passage, maps, start, end }) {
-  const views = Object.entries(maps).map(([title, rows]) => [`${title}: where a question word looks`, rows]);
+function showAttention({ question, passage, spaced, maps, start, end }) {
+  const views = Object.entries(maps).map(([title, rows]) => [`${title}, by question word`, rows]);
   views.push(["Where the answer starts", null, start], ["Where the answer ends", null, end]);
   byId("view").replaceChildren(...views.map(([title]) => element("option", title)));
   byId("view").onchange = () => {
     const [, rows, weights] = views[byId("view").selectedIndex];
     byId("words").replaceChildren();
-    if (!rows) return shade(passage, weights);
+    if (!rows) return shade(passage, spaced, weights);
     const all = passage.map((_, column) => rows.reduce((sum, row) => sum + row[column], 0) / rows.length);
     const buttons = ["All words", ...question].map((word, index) => button(word, () => {
       buttons.forEach((each, other) => each.setAttribute("aria-pressed", other === index));
-      shade(passage, index ? rows[index - 1] : all);
+      shade(passage, spaced, index ? rows[index - 1] : all);
     }));
     byId("words").append(...buttons);
     buttons[0].click();
