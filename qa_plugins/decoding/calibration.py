@@ -10,6 +10,8 @@ from qa_plugins.squad.scoring import Outcome, sweep
 
 _EDGE = 1e-9
 _IDENTITY = (1.0, 1.0, 0.0, 0.0)  # the weights under which confidence is the model's probability
+_MOST_WITHHELD = 0.05  # of a file that has only answerable questions
+_MARGIN = 1e-3  # keeps s off a question's own score, which rounding could then tip
 _RIDGE = 1.0  # holds a fit on a handful of questions near the uncalibrated values
 
 
@@ -70,10 +72,13 @@ class Calibration(NamedTuple):
         if not kept:
             return self
         readings, outcomes = zip(*kept, strict=True)
-        result = self
-        # Questions of one kind say nothing about where to draw the line between the two.
-        if len({outcome.answerable for outcome in outcomes}) == 2 and self.log_factor > -math.inf:
-            scores = [reading.score for reading in readings]
+        result, kinds = self, {outcome.answerable for outcome in outcomes}
+        scores = [reading.score for reading in readings]
+        if kinds == {True} and fit_factor:
+            # The best F1 would be never to abstain, so these only show when s is too high.
+            ceiling = sorted(scores)[int(len(scores) * _MOST_WITHHELD)] - _MARGIN
+            result = self._replace(log_factor=min(self.log_factor, ceiling))
+        elif len(kinds) == 2 and self.log_factor > -math.inf:
             log_factor = _best_log_factor(scores, outcomes) if fit_factor else self.log_factor
             margins = [(log_factor - score,) for score in scores]
             (sharpness,) = _logistic(margins, [not each.answerable for each in outcomes], (1.0,))

@@ -105,9 +105,17 @@ def test_calibration_holds_on_new_questions():
     assert error(fitted) < 0.04 < 0.1 < error(Calibration())
 
 
-def test_questions_of_one_kind_leave_s_alone():
-    fitted = Calibration(1.5).fitted([Reading(-9, 0)] * 5, [judge("Bo", ["Bo"])] * 5)
-    assert fitted.log_factor == 1.5
+@pytest.mark.parametrize(("lowest", "golds"), [(0, ["Bo"]), (-200, []), (200, [])])
+def test_questions_of_one_kind_leave_a_sound_s_alone(lowest, golds):
+    readings = [Reading(lowest + step, 0) for step in range(100)]
+    assert Calibration(1.5).fitted(readings, [judge("Bo", golds)] * 100).log_factor == 1.5
+
+
+def test_answerable_questions_lower_an_s_that_would_withhold_their_answers():
+    readings, outcomes = [Reading(-step, 0) for step in range(100)], [judge("Bo", ["Bo"])] * 100
+    fitted = Calibration(1.5).fitted(readings, outcomes)
+    assert sum(fitted.no_answer_probability(each.score) < 0.5 for each in readings) == 95
+    assert Calibration(1.5).fitted(readings, outcomes, fit_factor=False).log_factor == 1.5
 
 
 def test_the_metric_takes_plain_answers_and_rewards_a_right_abstention():
