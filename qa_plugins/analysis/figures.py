@@ -148,9 +148,10 @@ def by_group(studies: Sequence[Study], groupings: dict[str, dict[str, np.ndarray
             places = np.arange(len(groups))
             heights = [f1[mask].mean() for mask in groups.values()]
             axis.bar(places - 0.4 + (index + 0.5) * width, heights, width, label=each.name)
-            axis.set_xticks(
-                places, [f"{name}\nn={mask.sum():,}" for name, mask in groups.items()], fontsize=7.5
-            )
+            labels = [
+                f"{name} n={mask.sum():,}".replace(" ", "\n") for name, mask in groups.items()
+            ]
+            axis.set_xticks(places, labels, fontsize=7.5)
             axis.set(title=title, ylabel="F1", ylim=(0, 100))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure

@@ -19,6 +19,7 @@ from qa_plugins.squad.examples import BadRow
 DEFAULT_BATCH_SIZE = 32
 _BATCHES_SORTED_TOGETHER = 64
 _CPU_TOKENS_AT_ONCE = 5120
+_ORDINARY_LENGTH = 200  # tokens of a longer window count for more, as attention's memory does
 
 Question = TypeVar("Question", bound=list[Window] | BadRow)
 
@@ -85,7 +86,8 @@ def in_parts(batch: dict[str, Any]) -> Iterator[tuple[dict[str, Any], float]]:
     if not windows or "span" not in batch or batch["span"].device.type != "cpu":
         yield batch, 1.0
         return
-    tokens = len(windows) * max(len(window.passage) for window in windows)
+    length = max(len(window.passage) for window in windows)
+    tokens = len(windows) * length * max(length / _ORDINARY_LENGTH, 1)
     size = math.ceil(len(windows) / math.ceil(tokens / _CPU_TOKENS_AT_ONCE))
     for start in range(0, len(windows), size):
         rows = slice(start, start + size)
