@@ -1,8 +1,11 @@
-"""Tunes glibc's allocator for tensors on a CPU. Elsewhere, this does nothing."""
+"""Tunes Python's collector and, where there is one, glibc's allocator."""
 
 import ctypes
+import gc
 import mmap
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -37,6 +40,18 @@ class FreedMemory:
         if (libc := _glibc()) and _resident_bytes() > self._ceiling:
             libc.malloc_trim(0)
             self._ceiling = _resident_bytes() + self._allowance
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For work that makes many objects and no garbage, where looking for some is slow."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def share_heap_between_threads() -> None:

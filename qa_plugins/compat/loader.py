@@ -1,7 +1,6 @@
 """Loads AllenNLP's modules with adapted imports, and patches some of them once they have run."""
 
 import builtins
-import gc
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from types import ModuleType
 
 from qa_plugins.compat.hook import AllenNlpFinder, NotInstalledError
 from qa_plugins.compat.imports import adapted_import
+from qa_plugins.memory import collector_paused
 
 # Each function gets the module before anything can import a name from it.
 PATCHES = {
@@ -31,14 +31,8 @@ class AdaptingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         # A private `__import__` changes what this module sees, and what no other library sees.
         vars(module)["__builtins__"] = {**vars(builtins), "__import__": adapted_import}
-        # Importing torch and spaCy makes no garbage, and looking for some is slow.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with collector_paused():
             super().exec_module(module)
-        finally:
-            if collecting:
-                gc.enable()
         if self.name in PATCHES:
             pkgutil.resolve_name(PATCHES[self.name])(module)
 

@@ -59,6 +59,9 @@ _ALONE = (
 _MARKS = r"\u0300-\u036f\u0e31\u0e34-\u0e3a\u0e47-\u0e4e\u3099\u309a\ufe00-\ufe0f"
 # spaCy's time is quadratic in the length of an unbroken run, hence the bound.
 _CHUNK = re.compile(f"[^{_SPACE}{_ALONE}]{{1,100}}|[{_ALONE}][{_MARKS}]{{0,8}}")
+_STANDS_ALONE = re.compile(f"[{_ALONE}]")
+# Most chunks are a word and perhaps a stop, which spaCy parts in only one way.
+_PLAIN = re.compile("([A-Za-z]+)((?<=[a-z])[,.;:?])?")
 
 
 @cache
@@ -85,9 +88,12 @@ def _spacy_tokenizer() -> Any:
 
 def _split_chunk(chunk: str) -> tuple[str, ...]:
     tokenizer = _spacy_tokenizer()
-    plain = chunk.isascii() and chunk.isalpha() and chunk not in tokenizer.rules
-    if plain or re.match(f"[{_ALONE}]", chunk):
+    if _STANDS_ALONE.match(chunk):
         return (sys.intern(chunk),)
+    if plain := _PLAIN.fullmatch(chunk):
+        parts = tuple(map(sys.intern, filter(None, plain.groups())))
+        if chunk not in tokenizer.rules and parts[0] not in tokenizer.rules:
+            return parts
     if len(tokenizer.vocab.strings) > 500_000:  # spaCy keeps every string that it has seen
         _spacy_tokenizer.cache_clear()
     return tuple(sys.intern(token.text) for token in tokenizer(chunk))

@@ -1,6 +1,6 @@
 """Scaled dot-product attention, computed the fastest way for each device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -8,12 +8,27 @@ from torch import Tensor, nn
 
 _SCORES_AT_ONCE = 2**20  # a few rows at a time keep the scores in the processor's cache
 _SAFE_TOTALS = 1e-30, 1e30
+# In this type a CPU's fused kernel gains only on one row, and its gradient is five times slower.
+_SLOW_WHEN_FUSED = torch.bfloat16
+
+
+def _fused_is_slow(states: Tensor) -> bool:
+    one_row = len(states) == 1 and not torch.is_grad_enabled()
+    return states.is_cpu and states.dtype == _SLOW_WHEN_FUSED and not one_row
+
+
+def split_heads(projected: Tensor, num_heads: int) -> Sequence[Tensor]:
+    """(batch, length, 3 x width) to a query, key and value, laid out as `attend` wants them."""
+    parts = projected.unflatten(-1, (3, num_heads, -1))
+    if _fused_is_slow(projected):
+        return parts.permute(2, 0, 3, 1, 4).contiguous().unbind()
+    return [part.transpose(1, 2) for part in parts.unbind(2)]
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
     """softmax(query key^T / sqrt(width) + bias) value, over (batch, heads, length, width)."""
-    # On a CPU the fused kernel gains only on one row, and its backward pass is five times slower.
-    if not query.is_cpu or (len(query) == 1 and not torch.is_grad_enabled()):
+    # A CPU has no fused kernel that gives the gradient of a bias.
+    if not (_fused_is_slow(query) or (query.is_cpu and bias.requires_grad)):
         return nn.functional.scaled_dot_product_attention(query, key, value, bias)
     scaled = query * query.size(-1) ** -0.5
     if bias.size(2) == 1 and not bias.requires_grad:

@@ -4,7 +4,7 @@ import torch
 from allennlp.common.checks import ConfigurationError
 from torch import Tensor, nn
 
-from qa_plugins.modules.attend import attend
+from qa_plugins.modules.attend import attend, split_heads
 from qa_plugins.modules.masking import mask_bias
 
 
@@ -37,10 +37,7 @@ class SelfAttention(nn.Module):
     def _inputs(
         self, states: Tensor, mask: Tensor, memory_length: int
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        # each (batch, heads, length, head width)
-        query, key, value = (
-            self.projection(states).unflatten(-1, (3, self.num_heads, -1)).permute(2, 0, 3, 1, 4)
-        ).contiguous()
+        query, key, value = split_heads(self.projection(states), self.num_heads)
         if memory_length:
             query = query[:, :, memory_length:]
         query, bias = self._positioned(query, mask_bias(mask[:, None, None], key.dtype))

@@ -10,6 +10,7 @@ from contextlib import closing
 
 from qa_plugins.errors import MAX_ROW_CHARACTERS, InputError
 from qa_plugins.files import open_bytes
+from qa_plugins.memory import collector_paused
 from qa_plugins.squad.examples import BadRow, Example
 from qa_plugins.squad.layouts import example_from, examples_in
 from qa_plugins.squad.tables import table_rows
@@ -33,6 +34,7 @@ def read_rows(location: str) -> Iterator[Example | BadRow]:
             raise InputError(f"{name}: {_NOT_UTF8}") from error
 
 
+@collector_paused()
 def read_examples(location: str, labelled: bool = True) -> list[Example]:
     """All of a file, for training or scoring. Any bad row refuses the file."""
     examples, problems = [], []

@@ -1,4 +1,5 @@
 import pytest
+import spacy
 from allennlp.common.checks import ConfigurationError
 from allennlp.data.tokenizers import WhitespaceTokenizer
 from hypothesis import given
@@ -26,6 +27,14 @@ from tests.strategies import texts
 )
 def test_words(text, words):
     assert [token.text for token in WordTokenizer().tokenize(text)] == words
+
+
+def test_plain_words_are_split_as_spacy_splits_them():
+    stock = spacy.blank("en").tokenizer
+    stems = {rule.rstrip(",.;:?") for rule in stock.rules} | {"tree", "Tree", "NASA", "McX", "km"}
+    stems = sorted(stem for stem in stems if stem.isascii() and stem.isalpha())
+    for chunk in (stem + stop for stem in stems for stop in ("", *",.;:?")):
+        assert WordTokenizer().split(chunk).words == [token.text for token in stock(chunk)]
 
 
 @given(texts)

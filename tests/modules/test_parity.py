@@ -68,7 +68,9 @@ def test_attention_flow_equals_the_formula():
 
 @pytest.mark.parametrize("learning", [True, False])
 @pytest.mark.parametrize("scale", [1, 30])
-def test_self_attention_equals_torchs(monkeypatch, learning, scale):
+@pytest.mark.parametrize("unfused", [torch.float32, None])
+def test_self_attention_equals_torchs(monkeypatch, learning, scale, unfused):
+    monkeypatch.setattr(attend, "_SLOW_WHEN_FUSED", unfused)
     monkeypatch.setattr(attend, "_SCORES_AT_ONCE", 50)
     ours, stock = SelfAttention(8, 2), nn.MultiheadAttention(8, 2, batch_first=True)
     stock.in_proj_weight, stock.in_proj_bias = ours.projection.weight, ours.projection.bias

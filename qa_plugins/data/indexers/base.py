@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -63,5 +63,4 @@ class ArrayIndexer(TokenIndexer):
 
 
 def add_counts(counts: dict[str, int], items: Iterable[str]) -> None:
-    for item, count in Counter(items).items():
-        counts[item] += count
+    Counter.update(cast(Counter[str], counts), items)  # in C, though AllenNLP's is a defaultdict
