@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 import torch
 from allennlp.data import Batch, Instance, Vocabulary
 from more_itertools import chunked
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.data.windows import Window
+from qa_plugins.device import compute_dtype
 from qa_plugins.squad.examples import BadRow
 
 DEFAULT_BATCH_SIZE = 32
@@ -77,7 +78,14 @@ def to_tensors(
     return tree_map_only(Tensor, lambda t: t.pin_memory().to(device, non_blocking=True), tensors)
 
 
-def in_parts(batch: dict[str, Any]) -> Iterator[tuple[dict[str, Any], float]]:
+def part_tokens(model: nn.Module) -> int:
+    """Smaller parts keep fp32 states in the processor's cache, but LSTMs gain more from rows."""
+    recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())
+    narrow = compute_dtype(torch.device("cpu")) == torch.bfloat16
+    return _CPU_TOKENS_AT_ONCE if recurrent or narrow else _CPU_TOKENS_AT_ONCE // 2
+
+
+def in_parts(batch: dict[str, Any], limit: int) -> Iterator[tuple[dict[str, Any], float]]:
     """Splits a batch of long windows on a CPU, where memory would otherwise follow the longest.
 
     Each part comes with its share of the rows.
@@ -88,7 +96,7 @@ def in_parts(batch: dict[str, Any]) -> Iterator[tuple[dict[str, Any], float]]:
         return
     length = max(len(window.passage) for window in windows)
     tokens = len(windows) * length * max(length / _ORDINARY_LENGTH, 1)
-    size = math.ceil(len(windows) / math.ceil(tokens / _CPU_TOKENS_AT_ONCE))
+    size = math.ceil(len(windows) / math.ceil(tokens / limit))
     for start in range(0, len(windows), size):
         rows = slice(start, start + size)
         part = tree_map_only(Tensor, itemgetter(rows), batch | {"metadata": None})

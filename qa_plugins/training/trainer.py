@@ -21,7 +21,7 @@ from overrides import override
 
 from qa_plugins.archives.layout import BEST_WEIGHTS
 from qa_plugins.archives.tensors import load_tensors, save_tensors
-from qa_plugins.data.batching import in_parts
+from qa_plugins.data.batching import in_parts, part_tokens
 from qa_plugins.files import replacing
 from qa_plugins.memory import FreedMemory
 from qa_plugins.progress import progress
@@ -77,6 +77,7 @@ class ReaderTrainer(RecoverableTrainer):
             if group.get(fast, False) is None:
                 group[fast] = True
         self._freed = FreedMemory(allowance_gigabytes=1.6)
+        self._part_tokens = part_tokens(self.model)
         self._seed = torch.initial_seed()
 
     @override
@@ -148,14 +149,14 @@ class ReaderTrainer(RecoverableTrainer):
         step = self._total_batches_completed + 1
         self._reseed("step", step)
         self.optimizer.zero_grad()
-        parts = [(part, share / len(group)) for batch in group for part, share in in_parts(batch)]
+        parts = [each for batch in group for each in in_parts(batch, self._part_tokens)]
         outputs: list[dict[str, Any]] = []
         for part, share in parts:
             self._freed.release_if_over()
             last = len(outputs) == len(parts) - 1  # workers exchange gradients once a step
             with nullcontext() if last or not self._distributed else self._pytorch_model.no_sync():
                 outputs.append(self.batch_outputs(part, for_training=True))
-                outputs[-1]["loss"] = outputs[-1]["loss"] * share
+                outputs[-1]["loss"] = outputs[-1]["loss"] * (share / len(group))
                 called = False
                 for callback in self._callbacks:
                     called |= callback.on_backward(self, outputs[-1], called)

@@ -4,7 +4,6 @@ from allennlp.common import Params
 from torch.testing import assert_close
 
 from qa_plugins.compat.patches import experiments_folder
-from qa_plugins.data import batching
 from qa_plugins.inference.reader import Reader
 from qa_plugins.models.losses import Targets, span_loss
 from tests.helpers import EXPERIMENTS, LEARNS, ROWS, build, write_rows
@@ -136,12 +135,12 @@ def test_every_model_takes_empty_tiny_untidy_and_long_text(tmp_path, sources, ex
             assert row["context"][each.start : each.end] == each.answer == each.answer.strip()
 
 
-def test_long_batches_are_split_without_changing_the_gradient(tmp_path, sources, monkeypatch):
+def test_long_batches_are_split_without_changing_the_gradient(tmp_path, sources):
     still = "{ dropout:: 0, trainer+: { cuda_device: -1, optimizer: { type: 'sgd', lr: 0 } } }"
     trainer, gradients = build(tmp_path, "bidaf", sources, still), []
     batch = next(iter(trainer.data_loader))
     for limit, parts in ((10**6, 1), (100, 3)):
-        monkeypatch.setattr(batching, "_CPU_TOKENS_AT_ONCE", limit)
+        trainer._part_tokens = limit
         assert len(trainer._step([batch])[0]) >= parts
         gradients.append(trainer.model.embedder.projection.weight.grad.clone())
     assert_close(*gradients)
