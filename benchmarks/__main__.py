@@ -105,7 +105,7 @@ def compare(comparison: Comparison, work: Path, rounds: int) -> str:
 
 def _spread(figures: list[float]) -> str:
     middle, low, high = (
-        f"{float(f'{each(figures):.3g}'):,g}" for each in (statistics.median, min, max)
+        f"{float(f'{each(figures):.3g}'):,.12g}" for each in (statistics.median, min, max)
     )
     return f"{middle} ({low} to {high})" if len(figures) > 1 else middle
 

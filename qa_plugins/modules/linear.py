@@ -1,5 +1,6 @@
 """Linear layers that keep their weights ready for oneDNN while they are not being trained."""
 
+from functools import cache
 from typing import Any, Self
 
 import torch
@@ -10,8 +11,7 @@ from qa_plugins.device import active_dtype
 
 
 class PackedLinear(nn.Linear):
-    """Autocast would convert the weights again for each batch, and torch's own fp32 product is
-    half as fast as oneDNN's on some processors."""
+    """Autocast would convert the weights again for each batch."""
 
     _packed: tuple[Any, Tensor, Tensor | None] | None = None
 
@@ -24,7 +24,7 @@ class PackedLinear(nn.Linear):
     def forward(self, inputs: Tensor) -> Tensor:
         learning = torch.is_grad_enabled() and (self.weight.requires_grad or inputs.requires_grad)
         dtype = active_dtype(inputs)
-        if learning or self.training or not inputs.is_cpu or not _supported(dtype):
+        if learning or self.training or not inputs.is_cpu or not _onednn_gains(dtype):
             return super().forward(inputs)
         key = dtype, self.weight._version, self.weight.data_ptr()
         if self._packed is None or self._packed[0] != key:
@@ -38,11 +38,14 @@ class PackedLinear(nn.Linear):
         return super().__getstate__() | {"_packed": None}  # a packed tensor cannot be copied
 
 
-def _supported(dtype: torch.dtype) -> bool:
-    return torch.backends.mkldnn.is_available() and (
-        dtype == torch.float32
-        or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    )
+@cache
+def _onednn_gains(dtype: torch.dtype) -> bool:
+    if not torch.backends.mkldnn.is_available():
+        return False
+    if dtype == torch.float32:
+        # Beside torch's own product on AMD, it is twice as fast with AVX-512, and slower without.
+        return torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def pack_linear_layers(model: nn.Module) -> None:

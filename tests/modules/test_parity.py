@@ -10,7 +10,7 @@ from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
 from torch import nn
 from torch.testing import assert_close
 
-from qa_plugins.modules import attend
+from qa_plugins.modules import attend, linear
 from qa_plugins.modules.attention import RelativeSelfAttention, SelfAttention, sinusoids
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.embedders.characters import CharacterEmbedder
@@ -197,7 +197,9 @@ def test_qanet_stays_finite_on_huge_embeddings():
 
 
 @pytest.mark.parametrize("bf16", [False, True])
-def test_packed_linear_equals_the_plain_one_and_follows_its_weights(bf16):
+def test_packed_linear_equals_the_plain_one_and_follows_its_weights(monkeypatch, bf16):
+    if not bf16:  # on every processor, whether it gains there or not
+        monkeypatch.setattr(linear, "_onednn_gains", lambda _: torch.backends.mkldnn.is_available())
     plain = nn.Linear(40, 24)
     packed, inputs = copy.deepcopy(plain), torch.randn(3, 40, 5).mT
     pack_linear_layers(packed)
