@@ -1,5 +1,6 @@
 """What a model attends to for one question. It is caught by hooks, which exist only meanwhile."""
 
+import copy
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -148,11 +149,19 @@ def _heads_hook(title: str, sides: list[str], found: Inspection) -> Hook:
     return hook
 
 
+def _unfused(network: Any) -> Any:
+    """A fused kernel never forms the weights. Another thread may be using `network` as it is."""
+    if network.config._attn_implementation == "eager":
+        return network
+    shared = {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())}
+    twin = copy.deepcopy(network, shared)
+    twin.set_attn_implementation("eager")
+    return twin
+
+
 def _transformer_hook(found: Inspection) -> Hook:
     def hook(network: Any, args: Any, kwargs: dict[str, Any], output: Any) -> None:
-        if network.config._attn_implementation != "eager":
-            return  # the fused kernel never forms the weights
-        weights = network.forward(**kwargs, output_attentions=True).attentions[-1][0]
+        weights = _unfused(network).forward(**kwargs, output_attentions=True).attentions[-1][0]
         # One special token, the question, one or two more, the passage, and a last one.
         asked, stop = len(found.question), int(kwargs["attention_mask"].sum()) - 1
         columns = [0, *range(stop - len(found.passage) + 1, stop)]

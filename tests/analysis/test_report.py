@@ -2,8 +2,8 @@ import json
 
 import numpy as np
 import pytest
-import torch
 from playwright.sync_api import expect
+from transformers import PreTrainedModel
 
 import qa_plugins
 from qa_plugins.analysis.statistics import bootstrap
@@ -94,7 +94,6 @@ def test_attention_is_caught_only_on_request(tmp_path, sources, experiment, titl
     assert not any(module._forward_hooks for module in reader.model.modules())
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="fused attention has no weights to show")
 def test_a_transformers_attention_and_the_window_that_is_shown(sources):
     reader = qa_plugins.load(f"hf://{sources.roberta}")
     (evidence,) = reader.evidence(
@@ -103,6 +102,16 @@ def test_a_transformers_attention_and_the_window_that_is_shown(sources):
     seen = inspect(reader, evidence)
     assert seen.self_attention[0].weights.shape == (2, len(seen.question), len(seen.question))
     assert "".join(evidence.best_text.split()) in "".join(seen.passage)
+
+
+def test_a_transformers_attention_is_the_same_under_the_fused_kernel(sources):
+    reader, seen = qa_plugins.load(f"hf://{sources.roberta}"), []
+    (network,) = (each for each in reader.model.modules() if isinstance(each, PreTrainedModel))
+    for kernel in ("eager", "sdpa"):
+        network.set_attn_implementation(kernel)
+        seen.append(inspect(reader, next(reader.evidence(ROWS[:1]))).similarities[0].weights)
+        assert network.config._attn_implementation == kernel
+    np.testing.assert_allclose(*seen, atol=1e-6)
 
 
 def test_bootstrap_resamples_whole_passages():
