@@ -133,7 +133,7 @@ def first_answer(name: str, work: Path) -> Work:
 
 
 def predict_command(name: str, work: Path, size: int) -> Work:
-    rows = _repeated(rows_of(work), size)
+    rows = (row | {"id": number} for number, row in enumerate(_repeated(rows_of(work), size)))
     (work / "many.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     return _command(size, "predict", archive(name, work), work / "many.jsonl")
 
