@@ -2,9 +2,9 @@
 (import 'lib/report1.libsonnet') {
   hidden:: 100,
   dropout:: 0.2,
-  batch_size:: 64,
   model+: { encoder: $.lstm } + $.bidaf_head,
-  trainer+: {
+  reported_batch_size:: 64,
+  reported_trainer+:: {
     optimizer: { type: 'adadelta', lr: 0.5 },
     learning_rate_scheduler: null,
     moving_average+: { decay: 0.999 },

@@ -1,7 +1,7 @@
 // Report 2's final model, without Transformer-XL.
 (import 'lib/words.libsonnet') {
   hidden:: 125,
-  dropout:: 0.3,
+  dropout:: if $.as_reported then 0.3 else 0.2,
   embedding_width:: 200,
   word_dropout:: 0.1,
   features:: $.all_features,
@@ -16,5 +16,5 @@
     head: { type: 'qa_pointer' },
     max_answer_length: 15,
   },
-  trainer+: { optimizer: { type: 'adamax', lr: 0.002 }, grad_norm: 10 },
+  reported_trainer:: { optimizer: { type: 'adamax', lr: 0.002 }, grad_norm: 10 },
 }

@@ -49,6 +49,7 @@ def small_config(folder, experiment, sources, changes="{}", train=SAMPLE, dev=SA
         "QA_VECTORS": sources.vectors,
         "QA_PIPELINE": sources.pipeline,
         "QA_ENCODER": sources.encoder,
+        "QA_TEACHER": "none",
     }
     params = Params.from_file(snippet, ext_vars={k: str(v) for k, v in variables.items()})
     params.to_file(str(folder / "small.json"))

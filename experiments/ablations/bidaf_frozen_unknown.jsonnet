@@ -1,2 +1,2 @@
 // The unknown word's vector is not trained (report 1, 4.4.3).
-(import '../bidaf.jsonnet') { train_unknown:: false }
+(import 'bidaf_report.jsonnet') { train_unknown:: false }

@@ -1,2 +1,2 @@
 // Report 1's baseline: BiDAF on word vectors alone.
-(import '../bidaf.jsonnet') { character_width:: 0 }
+(import 'bidaf_report.jsonnet') { character_width:: 0 }

@@ -1,2 +1,2 @@
 // Word vectors and characters, with no features (report 2, table 2).
-(import '../fusion.jsonnet') { features:: [] }
+(import 'fusion_report.jsonnet') { features:: [] }

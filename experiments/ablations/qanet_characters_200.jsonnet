@@ -1,2 +1,2 @@
 // Characters are 200 wide (report 1, 3.2).
-(import '../qanet.jsonnet') { character_width:: 200 }
+(import 'qanet_report.jsonnet') { character_width:: 200 }

@@ -1,2 +1,2 @@
 // 2 attention heads (report 1, 4.4.5).
-(import '../qanet.jsonnet') { heads:: 2 }
+(import 'qanet_report.jsonnet') { heads:: 2 }

@@ -1,2 +1,2 @@
 // 96 wide (report 1, 4.4.4).
-(import '../qanet.jsonnet') { hidden:: 96 }
+(import 'qanet_report.jsonnet') { hidden:: 96 }

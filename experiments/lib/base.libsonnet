@@ -4,7 +4,7 @@ local sources = import 'sources.libsonnet';
 {
   squad_version:: '2.0',
   batch_size:: 32,
-  teacher:: sources.teacher,
+  teacher:: sources.teacher(null),
 
   train_data_path: sources.train($.squad_version),
   validation_data_path: sources.dev($.squad_version),

@@ -1,9 +1,5 @@
-// Not the reports' recipe, but one for short runs: match features, and a high rate that decays.
+// For short runs on a CPU: more steps in an epoch, and sooner at the full rate.
 {
   batch_size:: 32,
-  features:: ['exact_match', 'lower_match'],
-  trainer+: {
-    optimizer: { type: 'adam', lr: 2e-3 },
-    learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 50 },
-  },
+  trainer+: { learning_rate_scheduler+: { warmup_steps: 50 } },
 }

@@ -25,7 +25,7 @@
   hidden:: 128,
   dropout:: 0.1,
   model+: { interaction: { type: 'qa_bidaf' } },
-  trainer+: {
+  reported_trainer:: {
     optimizer: { type: 'adam', lr: 1e-3, betas: [0.8, 0.999], eps: 1e-7, weight_decay: 3e-7 },
     learning_rate_scheduler: { type: 'qa_warmup', warmup_steps: 1000 },
     moving_average: { type: 'qa_exponential', decay: 0.9999 },

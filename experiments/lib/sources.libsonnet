@@ -8,5 +8,5 @@ local squad(file) = 'https://rajpurkar.github.io/SQuAD-explorer/dataset/' + file
   vectors:: variable('QA_VECTORS', 'https://nlp.stanford.edu/data/glove.840B.300d.zip'),
   encoder(default):: std.strReplace(variable('QA_ENCODER', default), 'hf://', ''),
   pipeline:: variable('QA_PIPELINE', 'en_core_web_sm'),
-  teacher:: variable('QA_TEACHER', null),
+  teacher(default):: (local name = variable('QA_TEACHER', default); if name == 'none' then null else name),
 }

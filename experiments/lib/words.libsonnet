@@ -8,7 +8,7 @@ local sources = import 'sources.libsonnet';
   word_dropout:: $.dropout,
   character_width:: 64,  // 0 leaves characters out
   train_unknown:: true,
-  features:: [],  // any of all_features
+  features:: if $.as_reported then [] else ['exact_match', 'lower_match'],  // of all_features
   contextual:: null,  // transformer_xl or hugging_face
 
   all_features:: ['pos', 'entity', 'exact_match', 'lower_match', 'lemma_match', 'tfidf'],
@@ -19,6 +19,19 @@ local sources = import 'sources.libsonnet';
   hugging_face:: {
     type: 'qa_transformer',
     model_name: sources.encoder('sentence-transformers/all-MiniLM-L6-v2'),
+  },
+
+  // Our recipe passes the reports' scores in a few epochs. `as_reported` trains as they did.
+  as_reported:: false,
+  reported_batch_size:: 32,
+  reported_trainer:: {},
+  batch_size:: if $.as_reported then $.reported_batch_size else 64,
+  trainer+: if $.as_reported then $.reported_trainer else {
+    num_epochs: 6,
+    patience: null,
+    optimizer: { type: 'adam', lr: 2e-3, betas: [0.9, 0.99] },
+    learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 300 },
+    moving_average: { type: 'qa_exponential', decay: 0.999 },
   },
 
   vocabulary: { type: 'qa_vectors', pretrained_file: sources.vectors },

@@ -10,7 +10,8 @@ from qa_plugins.compat.registry import opening_archive
 from qa_plugins.errors import InputError
 from qa_plugins.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that opens: version 1, with weights that may be in 8 bits
+PLAIN_VERSION = 1  # files that need no more are marked so, and earlier releases open them
 FORMAT = "qa_format.json"
 ASSETS = "assets"  # tokenizers, network shapes and pipelines
 INITIAL_WEIGHTS = "initial.th"  # every tensor before the first step; written once

@@ -26,11 +26,15 @@ class CalibrateCommand(Subcommand):
             "input_file", help="labelled questions, like those that you will ask"
         )
         subparser.add_argument("--output-file", required=True, help="the archive to write")
+        subparser.add_argument(
+            "--int8", action="store_true", help="store large matrices in 8 bits, and fit on those"
+        )
         return subparser
 
 
 @friendly
 def _run(args: argparse.Namespace) -> None:
+    from qa_plugins.archives.rounding import restored, rounded
     from qa_plugins.inference.loading import opened
     from qa_plugins.inference.reader import measure, reporting
     from qa_plugins.training.finetuning import save_model_files
@@ -40,6 +44,8 @@ def _run(args: argparse.Namespace) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with opened(args.model, args.cuda_device) as base, tempfile.TemporaryDirectory() as scratch:
         model = base.reader.model
+        if args.int8:
+            model.load_state_dict(restored(rounded(model.state_dict())))
         with reporting(base.reader, args.input_file, len(examples)):
             metric = measure(base.reader.evidence(examples))
         before = metric.get_metric(False, model.calibration)
@@ -47,7 +53,8 @@ def _run(args: argparse.Namespace) -> None:
         after = metric.get_metric(True, model.calibration)
         save_model_files(base, Path(scratch))
         Path(scratch, "config.json").write_text(json.dumps(base.config, indent=2))
-        pack(Path(scratch), model.cpu().state_dict(), target)
+        weights = model.cpu().state_dict()
+        pack(Path(scratch), rounded(weights) if args.int8 else weights, target)
     for name in ("exact", "f1", "calibration_error"):
         print(f"{name}: {before[name]:.3f} -> {after[name]:.3f}")
     print("These come from the file that was fitted, so evaluate on another.", file=sys.stderr)

@@ -71,7 +71,10 @@ def to_tensors(
     for instance in instances:
         reader.apply_token_indexers(instance)
         instance.index_fields(vocab)
-    tensors = Batch(instances).as_tensor_dict()
+    return to_device(Batch(instances).as_tensor_dict(), device)
+
+
+def to_device(tensors: dict[str, Any], device: torch.device) -> dict[str, Any]:
     if device.type == "cpu":
         return tensors
     # Pinned, so that the copy does not wait for the GPU.

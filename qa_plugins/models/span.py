@@ -110,16 +110,19 @@ class SpanModel(Model):
         **labels: Tensor,
     ) -> dict[str, Tensor]:
         with autocast(self.device):
-            pair = self._read(question, passage)
-            targets = (
-                Targets.of(pair.passage_mask, self.no_answer_weight, **labels) if labels else None
-            )
-            scores, loss = self._score(pair, targets)
+            scores, loss = self._scores_and_loss(question, passage, labels)
         if not self.abstains:  # position 0 was never trained, so it is no yardstick
             scores = scores._replace(no_answer=torch.zeros_like(scores.no_answer))
         if labels and metadata and not self.training:
             self._record(scores, metadata)
         return scores._asdict() | ({} if loss is None else {"loss": loss})
+
+    def _scores_and_loss(
+        self, question: TextFieldTensors, passage: TextFieldTensors, labels: dict[str, Tensor]
+    ) -> tuple[Scores, Tensor | None]:
+        pair = self._read(question, passage)
+        targets = Targets.of(pair.passage_mask, self.no_answer_weight, **labels) if labels else None
+        return self._score(pair, targets)
 
     def _read(self, question: TextFieldTensors, passage: TextFieldTensors) -> Pair:
         states, mask = self.embedder(passage), get_text_field_mask(passage)

@@ -46,7 +46,7 @@ class DistillingLoader(WindowLoader):
         teacher_weight: float = 0.7,
         temperature: float = 2.0,
         unlabelled_data_path: str | None = None,
-        neighbours: int = 0,
+        neighbours: float = 0,
         batch_size: int = 32,
         training: bool = True,
         max_negative_windows: int = 4,
@@ -106,15 +106,15 @@ class DistillingLoader(WindowLoader):
         return instance
 
 
-def with_neighbours(examples: Sequence[Example], count: int) -> Iterator[Example]:
-    """Each question, unlabelled, on the `count` passages nearest to its own in the file."""
+def with_neighbours(examples: Sequence[Example], copies: float) -> Iterator[Example]:
+    """Questions, unlabelled, on the passages nearest to their own: `copies` each on average."""
     order = {
         contexts: index
         for index, contexts in enumerate(dict.fromkeys(e.contexts for e in examples))
     }
     passages = list(order)
-    for example in examples:
-        own = order[example.contexts]
+    for number, example in enumerate(examples):
+        own, count = order[example.contexts], int((number + 1) * copies) - int(number * copies)
         near = (own + sign * step for step in range(1, count + 1) for sign in (1, -1))
         for index in [index for index in near if 0 <= index < len(passages)][:count]:
             yield Example(example.question, passages[index], id=example.id, place=example.place)

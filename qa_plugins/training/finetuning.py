@@ -15,6 +15,7 @@ from qa_plugins.data.vectors import NONE
 from qa_plugins.data.vocabulary import CHARACTERS, MIN_COUNT, WORDS, count_items, words_to_know
 from qa_plugins.inference.loading import Opened
 from qa_plugins.modules.embedders.characters import CharacterEmbedder
+from qa_plugins.modules.embedders.sieve import SieveEmbedder
 from qa_plugins.modules.embedders.transformer import TransformerEmbedder
 from qa_plugins.modules.embedders.words import WordEmbedder
 from qa_plugins.training.loader import WindowLoader
@@ -24,7 +25,8 @@ def finetuning_config(base: Opened, train: str, dev: str) -> dict[str, Any]:
     """The model and its reader, under a short and gentle schedule."""
     modules = base.reader.model.modules()
     pretrained = any(
-        isinstance(each, TransformerEmbedder) and next(each.parameters()).requires_grad
+        isinstance(each, TransformerEmbedder | SieveEmbedder)
+        and next(each.parameters()).requires_grad
         for each in modules
     )
     return {

@@ -16,6 +16,7 @@ from qa_plugins.data.batching import (
     pools,
     shuffled_batches,
     sorted_batches,
+    to_device,
     to_tensors,
 )
 from qa_plugins.data.dataset_reader import SquadReader
@@ -23,6 +24,7 @@ from qa_plugins.data.windows import NO_ANSWER, NO_TARGET, Window
 from qa_plugins.errors import InputError
 from qa_plugins.squad.examples import Example
 from qa_plugins.squad.reading import read_examples
+from qa_plugins.training.prefetching import prefetched, useful_workers
 
 
 def worker() -> tuple[int, int]:
@@ -108,9 +110,15 @@ class WindowLoader(DataLoader):
     def __iter__(self) -> Iterator[dict[str, Any]]:
         batches = self._batches()[self._skip :]
         self.start_at(self._epoch + 1, 0)
-        for windows in batches:
-            instances = [self._instance(window) for window in windows]
-            yield to_tensors(instances, self.reader, self._vocab, self._device)
+        made = prefetched(self._tensors, batches, useful_workers(self._device, len(batches)))
+        for tensors, windows in zip(made, batches, strict=True):
+            yield to_device(tensors, self._device) | {"metadata": windows}
+
+    def _tensors(self, windows: list[Window]) -> dict[str, Any]:
+        instances = [self._instance(window) for window in windows]
+        tensors = to_tensors(instances, self.reader, self._vocab, torch.device("cpu"))
+        del tensors["metadata"]
+        return tensors
 
     @override
     def iter_instances(self) -> Iterator[Instance]:

@@ -46,7 +46,8 @@ class RecoverableTrainer(GradientDescentTrainer):
 
     def _check_finite(self) -> None:
         self._tally.synchronize()
-        if not all(each.isfinite().all() for each in self.model.parameters() if each.requires_grad):
+        trained = (each for each in self.model.parameters() if each.requires_grad)
+        if not torch.stack([each.isfinite().all() for each in trained]).all():
             raise FloatingPointError("the weights are no longer finite")
 
     def _stateful(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import random
 import time
 from collections.abc import Iterable
 from contextlib import nullcontext
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from allennlp.common import Lazy
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import lazy_groups_of, peak_cpu_memory
 from allennlp.nn.parallel import DdpAccelerator, TorchDdpAccelerator
-from allennlp.training import GradientDescentTrainer, Trainer
+from allennlp.training import GradientDescentTrainer, Trainer, TrainerCallback
 from overrides import override
 
 from qa_plugins.archives.layout import BEST_WEIGHTS
@@ -29,12 +30,16 @@ from qa_plugins.training.callbacks import CalibrationCallback, EpochLineCallback
 from qa_plugins.training.checkpointer import AtomicCheckpointer
 from qa_plugins.training.loader import WindowLoader, worker
 from qa_plugins.training.recovery import RecoverableTrainer
+from qa_plugins.training.replay import Replayer, can_replay
 from qa_plugins.training.tally import Tally
 
 
 @Trainer.register("qa_trainer", constructor="from_partial_objects")
 class ReaderTrainer(RecoverableTrainer):
-    """Takes the stock trainer's options, but for `use_amp`: the model chooses its precision."""
+    """Takes the stock trainer's options, but for `use_amp`: the model chooses its precision.
+
+    On one GPU it replays CUDA graphs where it knows that to be safe, unless `cuda_graphs` is false.
+    """
 
     @classmethod
     @override(check_signature=False)
@@ -58,7 +63,9 @@ class ReaderTrainer(RecoverableTrainer):
         }
         return super().from_partial_objects(ddp_accelerator=ddp_accelerator, **defaults | options)
 
-    def __init__(self, *args: Any, patience: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, patience: int | None = None, cuda_graphs: bool = True, **kwargs: Any
+    ) -> None:
         # The stock constructor warns when there is no early stopping.
         super().__init__(*args, patience=2**31 if patience is None else patience, **kwargs)
         if self._ddp_wrapped_model is not None and self._ddp_wrapped_model.is_sharded:
@@ -78,7 +85,22 @@ class ReaderTrainer(RecoverableTrainer):
                 group[fast] = True
         self._freed = FreedMemory(allowance_gigabytes=1.6)
         self._part_tokens = part_tokens(self.model)
-        self._seed = torch.initial_seed()
+        self._seed, self._cuda_graphs = torch.initial_seed(), cuda_graphs
+
+    @cached_property
+    def _replayer(self) -> Replayer | None:
+        """Chosen at the first step, when callbacks have set their hooks."""
+        plain_backward = TrainerCallback.on_backward
+        usable = (
+            self._cuda_graphs
+            and self.cuda_device.type == "cuda"
+            and not self._distributed
+            and isinstance(self.data_loader, WindowLoader)
+            and all(type(each).on_backward is plain_backward for each in self._callbacks)
+            and can_replay(self.model)
+        )
+        forward = partial(self.batch_outputs, for_training=True)
+        return Replayer(self.model, forward) if usable else None
 
     @override
     def _try_train(self) -> tuple[dict[str, Any], int]:
@@ -148,6 +170,25 @@ class ReaderTrainer(RecoverableTrainer):
     def _step(self, group: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Any]:
         step = self._total_batches_completed + 1
         self._reseed("step", step)
+        if self._replayer is None:
+            outputs = self._backpropagate(group)
+        else:
+            self._replayer.zero_gradients()
+            outputs = [self._replayer(batch, 1 / len(group)) for batch in group]
+        norm = None
+        if not isinstance(self._grad_norm, bool):
+            norm = torch.nn.utils.clip_grad_norm_(
+                self.model.parameters(), self._grad_norm, foreach=True
+            )
+        self.clip_gradient()
+        for scheduler in filter(None, (self._learning_rate_scheduler, self._momentum_scheduler)):
+            scheduler.step_batch(step)
+        self.optimizer.step()
+        if self._moving_average is not None:
+            self._moving_average.apply(step)
+        return outputs, norm
+
+    def _backpropagate(self, group: list[dict[str, Any]]) -> list[dict[str, Any]]:
         self.optimizer.zero_grad()
         parts = [each for batch in group for each in in_parts(batch, self._part_tokens)]
         outputs: list[dict[str, Any]] = []
@@ -162,18 +203,7 @@ class ReaderTrainer(RecoverableTrainer):
                     called |= callback.on_backward(self, outputs[-1], called)
                 if not called:
                     outputs[-1]["loss"].backward()
-        norm = None
-        if not isinstance(self._grad_norm, bool):
-            norm = torch.nn.utils.clip_grad_norm_(
-                self.model.parameters(), self._grad_norm, foreach=True
-            )
-        self.clip_gradient()
-        for scheduler in filter(None, (self._learning_rate_scheduler, self._momentum_scheduler)):
-            scheduler.step_batch(step)
-        self.optimizer.step()
-        if self._moving_average is not None:
-            self._moving_average.apply(step)
-        return outputs, norm
+        return outputs
 
     @torch.no_grad()
     def _validate(self) -> dict[str, float]:
@@ -236,5 +266,8 @@ class ReaderTrainer(RecoverableTrainer):
 # which lets a misspelt key pass in silence.
 _stock = inspect.signature(GradientDescentTrainer.from_partial_objects.__func__)
 ReaderTrainer.from_partial_objects.__func__.__signature__ = _stock.replace(  # type: ignore[attr-defined]
-    parameters=[each for each in _stock.parameters.values() if each.kind != each.VAR_KEYWORD]
+    parameters=[
+        *(each for each in _stock.parameters.values() if each.kind != each.VAR_KEYWORD),
+        inspect.signature(ReaderTrainer.__init__).parameters["cuda_graphs"],
+    ]
 )

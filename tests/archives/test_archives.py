@@ -83,7 +83,7 @@ def test_a_config_names_only_registered_classes(
     [
         ("config.json", b"{model: std.extVar('HOME')}", "not plain JSON"),
         ("config.json", b'{"model": {"kwargs": {"trust_remote_code": true}}}', "remote code"),
-        ("qa_format.json", b'{"format_version": 2}', "format version 2.*Upgrade"),
+        ("qa_format.json", b'{"format_version": 3}', "format version 3.*Upgrade"),
     ],
 )
 def test_refused_contents(archive, tmp_path, open_archive, name, data, message):

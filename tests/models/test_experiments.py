@@ -16,6 +16,7 @@ ARCHITECTURES = [
     "qanet_xl",
     "fusion",
     "transformer",
+    "compact",
 ]
 ALL_LAYERS = [
     *ARCHITECTURES,

@@ -68,14 +68,22 @@ class Sublayer(nn.Module):
         self._dropout, self._survival = Dropout(dropout), survival
 
     def forward(self, states: Tensor, mask: Tensor, memory: Memory | None = None) -> Tensor:
-        if self.training and self._survival < 1 and torch.rand(()).item() >= self._survival:
+        if not self.training or self._survival == 1:
+            return states + self._update(states, mask, memory)
+        if states.is_cuda:  # a replayed graph cannot skip, so the update is scaled by zero
+            scale = nn.functional.dropout(states.new_ones(()), 1 - self._survival)
+            return states.addcmul(self._update(states, mask, memory), scale)
+        if torch.rand(()).item() >= self._survival:
             return states
+        return states.add(self._update(states, mask, memory), alpha=1 / self._survival)
+
+    def _update(self, states: Tensor, mask: Tensor, memory: Memory | None) -> Tensor:
         if memory is None:
             update = self.layer(self.norm(states), mask)
         else:
             joined = self.norm(torch.cat([memory.states.to(states.dtype), states], 1))
             update = self.layer(joined, torch.cat([memory.mask, mask], 1), memory.mask.size(1))
-        return states.add(self._dropout(update), alpha=1 / self._survival if self.training else 1)
+        return self._dropout(update)
 
 
 @Seq2SeqEncoder.register("qa_qanet")

@@ -1,0 +1,102 @@
+"""BERT's layers, over either layout of rows, and their weights from a Hugging Face model."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from qa_plugins.data.pretrained import from_pretrained
+from qa_plugins.device import active_dtype
+from qa_plugins.errors import InputError
+from qa_plugins.modules.dropout import Dropout
+from qa_plugins.modules.rows import PaddedRows
+
+
+class BertShape(NamedTuple):
+    """Under the names of a Hugging Face config."""
+
+    vocab_size: int
+    max_position_embeddings: int
+    hidden_size: int
+    intermediate_size: int
+    num_attention_heads: int
+    num_hidden_layers: int
+    layer_norm_eps: float
+
+    @classmethod
+    def of(cls, config: dict[str, Any], name: str) -> "BertShape":
+        if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
+            raise InputError(f"{name} is not a BERT with GELU, such as MiniLM")
+        return cls(*(config[key] for key in cls._fields))
+
+
+def _unset(kind: type[nn.Module], *sizes: int) -> Any:
+    """Weights always follow, and drawing random ones would slow every start."""
+    module = kind(*sizes, device="meta")
+    return module.to_empty(device="cpu")
+
+
+def _table(rows: int, width: int) -> nn.Embedding:
+    return nn.Embedding.from_pretrained(torch.zeros(rows, width), freeze=False)
+
+
+class BertInput(nn.Module):
+    """BERT's three embeddings, and a fourth for the pieces that the two texts share."""
+
+    def __init__(self, shape: BertShape, dropout: float) -> None:
+        super().__init__()
+        sizes = shape.vocab_size, shape.max_position_embeddings, 2
+        self.pieces, self.positions, self.types = (_table(n, shape.hidden_size) for n in sizes)
+        self.match = nn.Parameter(torch.zeros(shape.hidden_size))
+        self.norm = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
+        self._dropout = Dropout(dropout)
+
+    def forward(self, ids: Tensor, positions: Tensor, types: Tensor, matches: Tensor) -> Tensor:
+        first, second = self.types.weight
+        states = self.pieces(ids) + self.positions(positions) + matches[..., None] * self.match
+        states = self.norm(states + torch.where(types[..., None] > 0, second, first))
+        return self._dropout(states.to(active_dtype(states)))
+
+
+class BertLayer(nn.Module):
+    def __init__(self, shape: BertShape, dropout: float) -> None:
+        super().__init__()
+        width, inner = shape.hidden_size, shape.intermediate_size
+        self.num_heads = shape.num_attention_heads
+        self.projection = _unset(nn.Linear, width, 3 * width)
+        self.output = _unset(nn.Linear, width, width)
+        self.inner, self.outer = _unset(nn.Linear, width, inner), _unset(nn.Linear, inner, width)
+        self.attention_norm, self.norm = (nn.LayerNorm(width, shape.layer_norm_eps) for _ in "12")
+        self._dropout = Dropout(dropout)
+
+    def forward(self, states: Tensor, rows: PaddedRows) -> Tensor:
+        attended = self.output(rows.attend(self.projection(states), self.num_heads))
+        states = self.attention_norm(states + self._dropout(attended))
+        update = self.outer(nn.functional.gelu(self.inner(states)))
+        return self.norm(states + self._dropout(update))
+
+
+def load_bert(model_name: str, inputs: BertInput, layers: list[BertLayer]) -> None:
+    from transformers import AutoModel
+
+    bert = from_pretrained(AutoModel, model_name, dtype=torch.float32)
+    pairs = [
+        (inputs.pieces, bert.embeddings.word_embeddings),
+        (inputs.positions, bert.embeddings.position_embeddings),
+        (inputs.types, bert.embeddings.token_type_embeddings),
+        (inputs.norm, bert.embeddings.LayerNorm),
+    ]
+    for ours, theirs in zip(layers, bert.encoder.layer, strict=True):
+        parts = [getattr(theirs.attention.self, name) for name in ("query", "key", "value")]
+        ours.projection.load_state_dict(
+            {key: torch.cat([getattr(part, key) for part in parts]) for key in ("weight", "bias")}
+        )
+        pairs += [
+            (ours.output, theirs.attention.output.dense),
+            (ours.attention_norm, theirs.attention.output.LayerNorm),
+            (ours.inner, theirs.intermediate.dense),
+            (ours.outer, theirs.output.dense),
+            (ours.norm, theirs.output.LayerNorm),
+        ]
+    for target, source in pairs:
+        target.load_state_dict(source.state_dict())

@@ -1,0 +1,89 @@
+"""A BERT whose every layer reads less of the passage than the one before."""
+
+from typing import NamedTuple
+
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import TextFieldTensors
+from allennlp.modules import TextFieldEmbedder
+from overrides import override
+from torch import Tensor, nn
+
+from qa_plugins.archives.layout import weights_are_stored
+from qa_plugins.data.pieces import Pieces
+from qa_plugins.data.pretrained import read_json, transformer_files
+from qa_plugins.modules.bert import BertInput, BertLayer, BertShape, load_bert
+from qa_plugins.modules.gate import Clues, Gate, worth_reading
+from qa_plugins.modules.masking import take_positions
+from qa_plugins.modules.rows import PackedRows, PaddedRows
+
+_GROWTH = 1.5  # of the threshold, from each layer to the next
+_TRAINING_THRESHOLD, _TRAINING_SPREAD = 1e-3, 4.0  # rows draw theirs from 1/4 to 4 times this
+
+
+class Sifted(NamedTuple):
+    """By passage position, where 0 is the no-answer token."""
+
+    states: Tensor  # (batch, length, width); zero for a dropped token
+    logits: Tensor  # (batch, length, layers): where each gate thought that the answer was
+    read: Tensor  # (batch, length, layers + 1): the tokens at the start, and in each layer
+
+
+@TextFieldEmbedder.register("qa_sieve")
+class SieveEmbedder(TextFieldEmbedder):
+    """A gate before each layer drops the tokens that are far from any likely answer.
+
+    `threshold` is the first gate's. Training tries many, so it can be changed afterwards: 0 reads
+    everything, and higher is faster. It needs the `qa_transformer` tokenizer and indexer.
+    """
+
+    def __init__(
+        self,
+        model_name: str,
+        threshold: float = _TRAINING_THRESHOLD,
+        dropout: float = 0.1,
+        serialization_dir: str | None = None,
+    ) -> None:
+        super().__init__()
+        if threshold < 0:
+            raise ConfigurationError(f"threshold ({threshold}) must be at least 0")
+        files = transformer_files(model_name, serialization_dir)
+        shape = BertShape.of(read_json(files / "config.json"), model_name)
+        self.threshold = threshold
+        self._full_stop = Pieces(model_name, serialization_dir).tokenizer.token_to_id(".") or -1
+        self.inputs = BertInput(shape, dropout)
+        layers = [BertLayer(shape, dropout) for _ in range(shape.num_hidden_layers)]
+        self.layers = nn.ModuleList(layers)
+        self.gates = nn.ModuleList(Gate(shape.hidden_size) for _ in layers)
+        if not weights_are_stored(serialization_dir):
+            load_bert(model_name, self.inputs, layers)
+
+    @override
+    def get_output_dim(self) -> int:
+        return self.inputs.pieces.embedding_dim
+
+    def forward(self, text_field_input: TextFieldTensors, num_wrapping_dims: int = 0) -> Tensor:
+        raise ConfigurationError(
+            "the qa_sieve embedder needs the qa_sieve model, to teach its gates"
+        )
+
+    def sift(self, passage: TextFieldTensors, layout: type[PaddedRows] | None = None) -> Sifted:
+        (pieces,) = passage.values()
+        ids, mask, types = (pieces[key] for key in ("piece_ids", "piece_mask", "type_ids"))
+        clues = Clues.of(ids, mask, types, self._full_stop)
+        rows = (layout or (PackedRows if ids.is_cpu else PaddedRows))(mask)
+        positions = (mask.cumsum(1) - 1) * mask
+        states = self.inputs(*map(rows.take, (ids, positions, types, clues.matches)))
+        threshold: Tensor | float = self.threshold
+        if self.training:
+            draws = 2 * torch.rand(len(ids), 1, device=ids.device) - 1
+            threshold = _TRAINING_THRESHOLD * _TRAINING_SPREAD**draws
+        logits, read = [], [mask]
+        for gate, layer in zip(self.gates, self.layers, strict=True):
+            logits.append(gate(states, rows, clues))
+            states = layer(rows.keep(states, worth_reading(logits[-1], clues, threshold)), rows)
+            read.append(rows.mask)
+            threshold = threshold * _GROWTH
+        grids = rows.spread(states), torch.stack(logits, -1), torch.stack(read, -1)
+        found = Sifted(*(take_positions(grid, pieces["spans"][..., 0]) for grid in grids))
+        return found._replace(read=found.read & pieces["mask"][..., None])

@@ -1,0 +1,71 @@
+"""Guesses where the answer lies, so that a transformer's next layer can skip the rest."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from qa_plugins.modules.heads.base import ExactLinear
+from qa_plugins.modules.masking import mask_bias
+from qa_plugins.modules.rows import PaddedRows
+
+_WIDTH = 32
+_NEAR, _FAR = 6.0, 16.0  # a token's weight falls by e over this many pieces
+_SENTENCE_GAP = 10  # a full stop counts as this many more
+_HORIZON = 150  # weights fall no further, since processors are slow on denormal numbers
+
+
+class Clues(NamedTuple):
+    """What the pieces alone say. Each is (batch, length), but for the last two."""
+
+    question: Tensor
+    passage: Tensor
+    matches: Tensor  # the piece is on the other side too
+    near: Tensor  # (batch, length, length): weights of the tokens around each one
+    far: Tensor
+
+    @classmethod
+    def of(cls, ids: Tensor, mask: Tensor, types: Tensor, full_stop: int) -> "Clues":
+        """For BERT's layout: a first token, the question, a separator, the passage, another."""
+        second = types > 0
+        others = (ids[:, :, None] == ids[:, None]) & (second[:, :, None] != second[:, None])
+        stops = ids == full_stop
+        places = (1.0 + _SENTENCE_GAP * stops).cumsum(1) - _SENTENCE_GAP * stops
+        distances = (places[:, :, None] - places[:, None]).abs_().clamp_(max=_HORIZON)
+        near, far = ((distances / -reach).exp_().div_(2 * reach) for reach in (_NEAR, _FAR))
+        passage = second & nn.functional.pad(mask[:, 1:], (0, 1))
+        return cls(mask & ~second, passage, others.any(-1) & mask, near, far)
+
+
+class Gate(nn.Module):
+    """About a hundredth of a transformer layer's arithmetic."""
+
+    def __init__(self, input_dim: int) -> None:
+        super().__init__()
+        self.narrow = nn.Linear(input_dim, _WIDTH)
+        self.token = nn.Linear(3 * _WIDTH, _WIDTH)
+        self.around = nn.Linear(3 * _WIDTH, _WIDTH)
+        self.score = ExactLinear(_WIDTH, 2)
+
+    def forward(self, states: Tensor, rows: PaddedRows, clues: Clues) -> Tensor:
+        """(batch, length): logits of the answer's place, where position 0 is no answer."""
+        own = rows.spread(self.narrow(states))
+        asked = (clues.question / clues.question.sum(1, keepdim=True))[:, None] @ own
+        own = self.token(torch.cat([own, own * clues.matches[..., None], own * asked], -1)).relu()
+        open_ = clues.passage & rows.mask
+        heard = own * open_[..., None]
+        seen = torch.cat([own, clues.near @ heard, clues.far @ heard], -1)
+        here, nowhere = self.score(self.around(seen).relu()).unbind(-1)
+        return torch.cat([nowhere[:, :1], (here + mask_bias(open_, here.dtype))[:, 1:]], 1)
+
+
+@torch.no_grad()
+def worth_reading(logits: Tensor, clues: Clues, threshold: Tensor | float) -> Tensor:
+    """Tokens around which the answer's chance, for each piece, is at least `threshold`.
+
+    The question always stays, and so does the likeliest stretch of the passage.
+    """
+    chances = logits.softmax(-1) * clues.passage
+    with torch.autocast(logits.device.type, enabled=False):
+        density = (clues.near @ chances[..., None])[..., 0] * clues.passage
+    return ~clues.passage | (density >= (density.amax(1, keepdim=True) / 2).clamp(max=threshold))
