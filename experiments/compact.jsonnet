@@ -2,9 +2,9 @@
 local sources = import 'lib/sources.libsonnet';
 
 (import 'transformer.jsonnet') {
-  batch_size:: 64,
+  batch_size:: 128,
   teacher:: sources.teacher('hf://deepset/roberta-base-squad2'),
-  pieces+:: { model_name: sources.encoder('sentence-transformers/all-MiniLM-L6-v2') },
+  pieces+:: { model_name: sources.encoder('cross-encoder/ms-marco-MiniLM-L6-v2') },
 
   data_loader+: if $.teacher == null then {} else { neighbours: 0.2 },
   model+: {
@@ -15,7 +15,7 @@ local sources = import 'lib/sources.libsonnet';
     num_epochs: 10,
     patience: null,
     optimizer+: {
-      lr: 2e-4,
+      lr: 2.5e-4,
       parameter_groups: [
         [['gates', 'match'], { lr: 2e-3, weight_decay: 0 }],
         [['(layers|inputs|head).*(bias|norm)'], { weight_decay: 0 }],

@@ -1,13 +1,17 @@
 """Where the arithmetic runs, and in what precision."""
 
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from qa_plugins.errors import InputError
+
+# cuDNN's attention is no faster, and is compiled for each new length.
+_READY_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def default_cuda_device() -> int:
@@ -30,9 +34,14 @@ def compute_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if name == "bf16" else torch.float32
 
 
-def autocast(device: torch.device) -> AbstractContextManager[Any]:
+@contextmanager
+def autocast(device: torch.device) -> Iterator[None]:
     enabled = compute_dtype(device) == torch.bfloat16
-    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+    with (
+        torch.autocast(device.type, torch.bfloat16, enabled=enabled),
+        sdpa_kernel(_READY_KERNELS) if device.type == "cuda" else nullcontext(),
+    ):
+        yield
 
 
 def active_dtype(tensor: torch.Tensor) -> torch.dtype:

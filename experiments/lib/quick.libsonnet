@@ -1,5 +1,5 @@
-// For short runs on a CPU: more steps in an epoch, and sooner at the full rate.
+// For short runs on a CPU: more and smaller steps in an epoch.
 {
   batch_size:: 32,
-  trainer+: { learning_rate_scheduler+: { warmup_steps: 50 } },
+  trainer+: { optimizer+: { lr: 2e-3 }, learning_rate_scheduler+: { warmup_steps: 50 } },
 }

@@ -25,12 +25,12 @@ local sources = import 'sources.libsonnet';
   as_reported:: false,
   reported_batch_size:: 32,
   reported_trainer:: {},
-  batch_size:: if $.as_reported then $.reported_batch_size else 64,
+  batch_size:: if $.as_reported then $.reported_batch_size else 128,
   trainer+: if $.as_reported then $.reported_trainer else {
     num_epochs: 6,
     patience: null,
-    optimizer: { type: 'adam', lr: 2e-3, betas: [0.9, 0.99] },
-    learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 300 },
+    optimizer: { type: 'adam', lr: 3e-3, betas: [0.9, 0.99] },
+    learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 200 },
     moving_average: { type: 'qa_exponential', decay: 0.999 },
   },
 

@@ -9,6 +9,7 @@ from qa_plugins.data.pretrained import from_pretrained
 from qa_plugins.device import active_dtype
 from qa_plugins.errors import InputError
 from qa_plugins.modules.dropout import Dropout
+from qa_plugins.modules.norm import LayerNorm
 from qa_plugins.modules.rows import PaddedRows
 
 
@@ -48,7 +49,7 @@ class BertInput(nn.Module):
         sizes = shape.vocab_size, shape.max_position_embeddings, 2
         self.pieces, self.positions, self.types = (_table(n, shape.hidden_size) for n in sizes)
         self.match = nn.Parameter(torch.zeros(shape.hidden_size))
-        self.norm = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
+        self.norm = LayerNorm(shape.hidden_size, shape.layer_norm_eps)
         self._dropout = Dropout(dropout)
 
     def forward(self, ids: Tensor, positions: Tensor, types: Tensor, matches: Tensor) -> Tensor:
@@ -66,7 +67,7 @@ class BertLayer(nn.Module):
         self.projection = _unset(nn.Linear, width, 3 * width)
         self.output = _unset(nn.Linear, width, width)
         self.inner, self.outer = _unset(nn.Linear, width, inner), _unset(nn.Linear, inner, width)
-        self.attention_norm, self.norm = (nn.LayerNorm(width, shape.layer_norm_eps) for _ in "12")
+        self.attention_norm, self.norm = (LayerNorm(width, shape.layer_norm_eps) for _ in "12")
         self._dropout = Dropout(dropout)
 
     def forward(self, states: Tensor, rows: PaddedRows) -> Tensor:

@@ -209,3 +209,12 @@ def test_packed_linear_equals_the_plain_one_and_follows_its_weights(monkeypatch,
             packed = copy.deepcopy(packed) if bf16 else packed
             for layer in (plain, packed):
                 layer.weight.data.mul_(2)
+
+
+def test_a_separable_convolution_folded_into_one_is_the_same():
+    layer, states = SeparableConvolution(6, 5), torch.randn(3, 9, 6)
+    results = []
+    for way in (layer.as_one, layer.in_turn):
+        output = way(states)
+        results.append((output, torch.autograd.grad(output.square().sum(), layer.parameters())))
+    assert_close(*results, atol=1e-4, rtol=1e-4)

@@ -15,6 +15,7 @@ from qa_plugins.modules.attention import RelativeSelfAttention, SelfAttention, s
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.encoders.base import Encoder, PairEncoder
 from qa_plugins.modules.masking import take_positions
+from qa_plugins.modules.norm import LayerNorm
 from qa_plugins.modules.pair import Pair
 
 
@@ -40,14 +41,25 @@ class SeparableConvolution(nn.Module):
         self.pointwise = nn.Linear(width, width)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        states = states * mask[..., None].to(states.dtype)
+        return (self.as_one if states.is_cuda else self.in_turn)(states).relu()
+
+    def as_one(self, states: Tensor) -> Tensor:
+        """More arithmetic, but on tensor cores. cuDNN may launch a kernel for each channel."""
+        kernel = self.pointwise.weight[..., None, None] * self.depthwise.weight[:, 0]
+        image, padding = states[:, None].permute(0, 3, 1, 2), self.depthwise.padding
+        image = nn.functional.conv2d(image, kernel, self.pointwise.bias, padding=padding)
+        return image.permute(0, 2, 3, 1).squeeze(1)
+
+    def in_turn(self, states: Tensor) -> Tensor:
         # (batch, length, width) already is an image with its channels last, so nothing is copied.
         # oneDNN is twice as fast along a row, but its gradient eight times as fast down a column.
         axis, kernel, padding = 1, self.depthwise.weight, self.depthwise.padding
         if torch.is_grad_enabled():
             axis, kernel, padding = 2, kernel.mT, padding[::-1]
-        image = (states * mask[..., None].to(states.dtype)).unsqueeze(axis).permute(0, 3, 1, 2)
+        image = states.unsqueeze(axis).permute(0, 3, 1, 2)
         image = nn.functional.conv2d(image, kernel, padding=padding, groups=len(kernel))
-        return self.pointwise(image.permute(0, 2, 3, 1).squeeze(axis)).relu()
+        return self.pointwise(image.permute(0, 2, 3, 1).squeeze(axis))
 
 
 class FeedForward(nn.Module):
@@ -64,7 +76,7 @@ class Sublayer(nn.Module):
 
     def __init__(self, layer: nn.Module, width: int, dropout: float, survival: float) -> None:
         super().__init__()
-        self.norm, self.layer = nn.LayerNorm(width), layer
+        self.norm, self.layer = LayerNorm(width), layer
         self._dropout, self._survival = Dropout(dropout), survival
 
     def forward(self, states: Tensor, mask: Tensor, memory: Memory | None = None) -> Tensor:
@@ -114,7 +126,7 @@ class QaNetEncoder(Encoder):
             raise ConfigurationError(f"layer_dropout ({layer_dropout}) must be from 0 to below 1")
         same = input_dim == hidden_dim
         self.projection = nn.Identity() if same else nn.Linear(input_dim, hidden_dim)
-        self.input_norm, self.output_norm = nn.LayerNorm(hidden_dim), nn.LayerNorm(hidden_dim)
+        self.input_norm, self.output_norm = LayerNorm(hidden_dim), LayerNorm(hidden_dim)
         self._block_length = num_convolutions + 2
         layers: list[nn.Module] = []
         for _ in range(num_blocks):
