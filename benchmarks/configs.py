@@ -1,4 +1,4 @@
-"""Our experiments, and allennlp-models' BiDAF and QANet at the same sizes."""
+"""Our experiments with the reports' settings, and allennlp-models' at the same sizes."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ def config(name: str, work: Path, data: Path) -> Params:
     """`name` is an experiment, or `stock-bidaf` or `stock-qanet`. It does not validate."""
     vectors = str(work / "vectors.txt")
     variables = {"QA_TRAIN": str(data), "QA_VECTORS": vectors, "QA_TEACHER": ""}
-    path = experiments_folder() / f"{name.removeprefix(STOCK)}.jsonnet"
+    path = experiments_folder() / "ablations" / f"{name.removeprefix(STOCK)}_report.jsonnet"
     ours = Params.from_file(path, ext_vars=variables).params
     del ours["validation_data_path"], ours["validation_data_loader"]
     ours["trainer"] |= {"num_epochs": 1, "callbacks": []}

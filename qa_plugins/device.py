@@ -10,7 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from qa_plugins.errors import InputError
 
-# cuDNN's attention is no faster, and is compiled for each new length.
+# cuDNN's attention is compiled for each new length, which only training repays.
 _READY_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
@@ -37,9 +37,10 @@ def compute_dtype(device: torch.device) -> torch.dtype:
 @contextmanager
 def autocast(device: torch.device) -> Iterator[None]:
     enabled = compute_dtype(device) == torch.bfloat16
+    predicting_on_gpu = device.type == "cuda" and not torch.is_grad_enabled()
     with (
         torch.autocast(device.type, torch.bfloat16, enabled=enabled),
-        sdpa_kernel(_READY_KERNELS) if device.type == "cuda" else nullcontext(),
+        sdpa_kernel(_READY_KERNELS) if predicting_on_gpu else nullcontext(),
     ):
         yield
 

@@ -80,6 +80,8 @@ def allennlp(*arguments):
 def shell(*arguments, status=0, env=None, **options):
     """The command line, as a user runs it."""
     variables = os.environ | {key: str(value) for key, value in (env or {}).items()}
+    if "PYTHONPATH" in (env or {}) and "PYTHONPATH" in os.environ:
+        variables["PYTHONPATH"] += os.pathsep + os.environ["PYTHONPATH"]
     done = subprocess.run(
         [*ALLENNLP, *map(str, arguments)], env=variables, capture_output=True, text=True, **options
     )

@@ -28,6 +28,7 @@ from qa_plugins.memory import FreedMemory
 from qa_plugins.progress import progress
 from qa_plugins.training.callbacks import CalibrationCallback, EpochLineCallback
 from qa_plugins.training.checkpointer import AtomicCheckpointer
+from qa_plugins.training.compiling import compile_if_it_pays
 from qa_plugins.training.loader import WindowLoader, worker
 from qa_plugins.training.recovery import RecoverableTrainer
 from qa_plugins.training.replay import Replayer, can_replay
@@ -99,8 +100,11 @@ class ReaderTrainer(RecoverableTrainer):
             and all(type(each).on_backward is plain_backward for each in self._callbacks)
             and can_replay(self.model)
         )
-        forward = partial(self.batch_outputs, for_training=True)
-        return Replayer(self.model, forward) if usable else None
+        if not usable:
+            return None
+        epochs_left = self._num_epochs - self._epochs_completed
+        compile_if_it_pays(self.model, epochs_left * len(self.data_loader))
+        return Replayer(self.model, partial(self.batch_outputs, for_training=True))
 
     @override
     def _try_train(self) -> tuple[dict[str, Any], int]:

@@ -3,6 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from qa_plugins.training import loader
+from qa_plugins.training.compiling import compile_if_it_pays
 from qa_plugins.training.replay import can_replay, padded
 from tests.helpers import build
 
@@ -75,3 +76,16 @@ def test_workers_give_the_same_batches_in_the_same_order(tmp_path, sources, monk
     for plain, fetched in zip(*epochs, strict=True):
         assert plain.pop("metadata") == fetched.pop("metadata")
         assert_close(plain, fetched)
+
+
+@needs_gpu
+def test_compiled_sublayers_give_the_plain_gradients(tmp_path, sources):
+    still = "{ dropout:: 0, blocks+:: { layer_dropout: 1e-9 } }"
+    trainer, results = build(tmp_path, "qanet_bidaf", sources, still), []
+    batch = padded(next(iter(trainer.data_loader)))
+    for steps in (0, 10**6):
+        compile_if_it_pays(trainer.model, steps)
+        loss = trainer.model.train()(**batch)["loss"]
+        results.append((loss, torch.autograd.grad(loss, trainer.model.encoder.parameters())))
+    assert "scaled" in vars(trainer.model.encoder.sublayers[0])
+    assert_close(*results, atol=1e-3, rtol=1e-3)

@@ -84,10 +84,13 @@ class Sublayer(nn.Module):
             return states + self._update(states, mask, memory)
         if states.is_cuda:  # a replayed graph cannot skip, so the update is scaled by zero
             scale = nn.functional.dropout(states.new_ones(()), 1 - self._survival)
-            return states.addcmul(self._update(states, mask, memory), scale)
+            return self.scaled(states, mask, memory, scale)
         if torch.rand(()).item() >= self._survival:
             return states
         return states.add(self._update(states, mask, memory), alpha=1 / self._survival)
+
+    def scaled(self, states: Tensor, mask: Tensor, memory: Memory | None, scale: Tensor) -> Tensor:
+        return states.addcmul(self._update(states, mask, memory), scale)
 
     def _update(self, states: Tensor, mask: Tensor, memory: Memory | None) -> Tensor:
         if memory is None:
