@@ -14,13 +14,14 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	QA_TRAIN=$(SAMPLE)/sample.json QA_DEV=$(SAMPLE)/sample.json QA_VECTORS=none QA_TEACHER= \
-		$(BIN)/allennlp train demo --force
-	$(BIN)/allennlp evaluate runs/demo/model.tar.gz $(SAMPLE)/sample.json
-	$(BIN)/allennlp predict runs/demo/model.tar.gz $(SAMPLE)/questions.jsonl
+	$(BIN)/allennlp qa-finetune builtin:compact $(SAMPLE)/sample.json $(SAMPLE)/held_out.json \
+		-s runs/demo --force
+	$(BIN)/allennlp evaluate runs/demo/model.tar.gz $(SAMPLE)/held_out.json
+	@cat $(SAMPLE)/unseen.jsonl
+	$(BIN)/allennlp predict runs/demo/model.tar.gz $(SAMPLE)/unseen.jsonl
 	@echo
-	@echo "That was a check of the set-up. The model learnt 48 model-labelled questions by heart"
-	@echo "and was scored on the same ones, so it cannot answer others. To train on SQuAD 2.0:"
+	@echo "The shipped reader was fine-tuned on 48 model-labelled questions, and calibrated and"
+	@echo "scored on 24 others. It had not seen the last three. To train from scratch on SQuAD 2.0:"
 	@echo
 	@echo "    $(BIN)/allennlp train qanet_bidaf"
 

@@ -36,14 +36,16 @@ class BuildWithHook(build_py):
 
 setup(
     name="qa_plugins",
-    version="0.1.0",
+    version="0.2.0",
     description="Extractive question answering as an AllenNLP plugin",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.11.4",
     packages=find_packages(include=["qa_plugins", "qa_plugins.*"]),
-    package_data={"qa_plugins": ["py.typed", "sample/*", "analysis/page/*", "serving/static/*"]},
+    package_data={
+        "qa_plugins": ["py.typed", "builtin/*", "sample/*", "analysis/page/*", "serving/static/*"]
+    },
     install_requires=[
         "torch>=2.11",
         "transformers>=5,<6",

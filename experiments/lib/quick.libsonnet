@@ -1,5 +1,10 @@
-// For short runs on a CPU: more and smaller steps in an epoch.
+// For one to three epochs on a CPU: the reports' settings, with match features and a decaying rate.
 {
+  as_reported:: true,
   batch_size:: 32,
-  trainer+: { optimizer+: { lr: 2e-3 }, learning_rate_scheduler+: { warmup_steps: 50 } },
+  features:: ['exact_match', 'lower_match'],
+  trainer+: {
+    optimizer: { type: 'adam', lr: 2e-3 },
+    learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 50 },
+  },
 }

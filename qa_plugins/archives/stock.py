@@ -9,10 +9,18 @@ from qa_plugins.archives.layout import BEST_WEIGHTS
 from qa_plugins.archives.packing import pack, read_config, unpacked, uses_plugin, whole_weights
 from qa_plugins.compat.registry import opening_archive
 from qa_plugins.downloads import is_url, local_path
+from qa_plugins.errors import InputError
+
+_BUILTIN = Path(__file__).parent.parent / "builtin"
 
 
 def find_archive(location: object) -> Path:
     name = str(location)
+    if name.startswith("builtin:"):
+        shipped = {f"builtin:{p.name.partition('.')[0]}": p for p in _BUILTIN.glob("*.tar.gz")}
+        if name not in shipped:
+            raise InputError(f"there is no {name}. The package ships: {', '.join(shipped)}")
+        return shipped[name]
     if "://" in name and not is_url(name):  # s3://, gs:// and the rest of cached_path's schemes
         from allennlp.common.file_utils import cached_path
 

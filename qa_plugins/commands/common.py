@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import torch
 from allennlp.common import logging as allennlp_logging
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.plugins import discover_plugins
@@ -20,7 +21,7 @@ from allennlp.common.util import SigTermReceived
 from qa_plugins.errors import InputError
 
 Command = Callable[[argparse.Namespace], Any]
-MODEL_HELP = "an archive, a run folder, or hf://NAME"
+MODEL_HELP = "builtin:compact, an archive, a run folder, or hf://NAME"
 
 
 def option(parser: argparse.ArgumentParser, name: str) -> argparse.Action:
@@ -115,6 +116,8 @@ def friendly(command: Command) -> Command:
         except BrokenPipeError:  # as in `allennlp predict ... | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(141)
+        except torch.OutOfMemoryError:
+            sys.exit("error: the GPU ran out of memory. Lower the batch size.")
         except Exception as error:
             if not is_users_error(error):
                 raise

@@ -20,6 +20,7 @@ from qa_plugins.squad.examples import BadRow
 DEFAULT_BATCH_SIZE = 32
 _BATCHES_SORTED_TOGETHER = 64
 _CPU_TOKENS_AT_ONCE = 5120
+_GPU_BYTES_A_TOKEN = 750_000  # about twice what the hungriest experiment was seen to take
 _ORDINARY_LENGTH = 200  # tokens of a longer window count for more, as attention's memory does
 
 Question = TypeVar("Question", bound=list[Window] | BadRow)
@@ -82,19 +83,24 @@ def to_device(tensors: dict[str, Any], device: torch.device) -> dict[str, Any]:
 
 
 def part_tokens(model: nn.Module) -> int:
-    """Smaller parts keep fp32 states in the processor's cache, but LSTMs gain more from rows."""
+    """How many tokens to learn from at once.
+
+    On a CPU, smaller parts keep fp32 states in the cache, but LSTMs gain more from rows.
+    """
+    if (device := next(model.parameters()).device).type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory // _GPU_BYTES_A_TOKEN
     recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())
     narrow = compute_dtype(torch.device("cpu")) == torch.bfloat16
     return _CPU_TOKENS_AT_ONCE if recurrent or narrow else _CPU_TOKENS_AT_ONCE // 2
 
 
 def in_parts(batch: dict[str, Any], limit: int) -> Iterator[tuple[dict[str, Any], float]]:
-    """Splits a batch of long windows on a CPU, where memory would otherwise follow the longest.
+    """Splits a batch of long windows, since memory would otherwise follow the longest.
 
     Each part comes with its share of the rows.
     """
     windows = batch.get("metadata")
-    if not windows or "span" not in batch or batch["span"].device.type != "cpu":
+    if not windows or "span" not in batch:
         yield batch, 1.0
         return
     length = max(len(window.passage) for window in windows)

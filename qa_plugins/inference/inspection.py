@@ -15,6 +15,8 @@ from qa_plugins.decoding.spans import Evidence
 from qa_plugins.errors import InputError
 from qa_plugins.inference.reader import Reader
 from qa_plugins.modules.attention import SelfAttention
+from qa_plugins.modules.bert import BertLayer
+from qa_plugins.modules.embedders.sieve import SieveEmbedder
 from qa_plugins.modules.embedders.transformer import TransformerEmbedder
 from qa_plugins.modules.encoders.base import JointEncoder, PairEncoder
 from qa_plugins.squad.examples import BadRow
@@ -57,6 +59,8 @@ def inspect(reader: Reader, evidence: Evidence) -> Inspection:
                 hooks.enter_context(_watching(module, _similarity_hook(name, found)))
             elif isinstance(module, TransformerEmbedder) and model.interaction is None:
                 hooks.enter_context(_watching(module.network, _transformer_hook(found)))
+            elif isinstance(module, SieveEmbedder):
+                hooks.enter_context(_watching(module.layers[-1], _sieve_hook(found)))
         # Of each encoder, only the first block: the model encoder's run 21 times.
         for title, encoder in (
             ("Embedding encoder", model.encoder),
@@ -162,17 +166,28 @@ def _unfused(network: Any) -> Any:
 def _transformer_hook(found: Inspection) -> Hook:
     def hook(network: Any, args: Any, kwargs: dict[str, Any], output: Any) -> None:
         weights = _unfused(network).forward(**kwargs, output_attentions=True).attentions[-1][0]
-        # One special token, the question, one or two more, the passage, and a last one.
-        asked, stop = len(found.question), int(kwargs["attention_mask"].sum()) - 1
-        columns = [0, *range(stop - len(found.passage) + 1, stop)]
-        across = weights[:, 1 : asked + 1, columns].float().mean(0, keepdim=True)
-        across = across / across.sum(-1, keepdim=True)
-        found.similarities.append(
-            AttentionMap("Last layer, all heads", found.question, found.passage, _array(across))
-        )
-        within = _array(weights[:, 1 : asked + 1, 1 : asked + 1])
-        found.self_attention.append(
-            AttentionMap("Last layer, question", found.question, found.question, within)
-        )
+        _add_last_layer(found, weights, kwargs["attention_mask"][0])
 
     return hook
+
+
+def _sieve_hook(found: Inspection) -> Hook:
+    def hook(layer: BertLayer, args: Any, kwargs: Any, output: Any) -> None:
+        _add_last_layer(found, layer.weights(*args)[0], args[1].mask[0])
+
+    return hook
+
+
+def _add_last_layer(found: Inspection, weights: Tensor, mask: Tensor) -> None:
+    # One special token, the question, one or two more, the passage, and a last one.
+    asked, stop = len(found.question), int(mask.nonzero().max())
+    columns = [0, *range(stop - len(found.passage) + 1, stop)]
+    across = weights[:, 1 : asked + 1, columns].float().mean(0, keepdim=True)
+    across = across / across.sum(-1, keepdim=True)
+    found.similarities.append(
+        AttentionMap("Last layer, all heads", found.question, found.passage, _array(across))
+    )
+    within = _array(weights[:, 1 : asked + 1, 1 : asked + 1])
+    found.self_attention.append(
+        AttentionMap("Last layer, question", found.question, found.question, within)
+    )

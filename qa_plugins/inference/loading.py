@@ -1,4 +1,4 @@
-"""Opens a MODEL: an archive, a run folder, or a reader on the Hugging Face hub."""
+"""Opens a MODEL: an archive, shipped or not, a run folder, or a Hugging Face reader."""
 
 import os
 import tempfile
@@ -67,10 +67,6 @@ def opened(
     name = os.fspath(model)
     cuda_device = default_cuda_device() if cuda_device is None else cuda_device
     check_for_gpu(cuda_device)
-    if name.startswith("builtin:"):
-        raise InputError(
-            f"{name}: this version ships no trained reader. Name an archive or hf://NAME."
-        )
     if _is_hugging_face(name):
         if weights_file is not None:
             raise InputError(f"--weights-file is for archives, and {name} is not one")

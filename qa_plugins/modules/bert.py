@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from qa_plugins.data.pretrained import from_pretrained
 from qa_plugins.device import active_dtype
 from qa_plugins.errors import InputError
+from qa_plugins.modules.attend import split_heads
 from qa_plugins.modules.dropout import Dropout
+from qa_plugins.modules.masking import masked_softmax
 from qa_plugins.modules.norm import LayerNorm
 from qa_plugins.modules.rows import PaddedRows
 
@@ -75,6 +77,11 @@ class BertLayer(nn.Module):
         states = self.attention_norm(states + self._dropout(attended))
         update = self.outer(nn.functional.gelu(self.inner(states)))
         return self.norm(states + self._dropout(update))
+
+    def weights(self, states: Tensor, rows: PaddedRows) -> Tensor:
+        """(batch, heads, length, length) of attention, for looking at."""
+        query, key, _ = split_heads(rows.spread(self.projection(states)).float(), self.num_heads)
+        return masked_softmax(query @ key.mT * query.size(-1) ** -0.5, rows.mask[:, None, None])
 
 
 def load_bert(model_name: str, inputs: BertInput, layers: list[BertLayer]) -> None:

@@ -174,11 +174,16 @@ class ReaderTrainer(RecoverableTrainer):
     def _step(self, group: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Any]:
         step = self._total_batches_completed + 1
         self._reseed("step", step)
+        parts = [
+            (part, share / len(group))
+            for batch in group
+            for part, share in in_parts(batch, self._part_tokens)
+        ]
         if self._replayer is None:
-            outputs = self._backpropagate(group)
+            outputs = self._backpropagate(parts)
         else:
             self._replayer.zero_gradients()
-            outputs = [self._replayer(batch, 1 / len(group)) for batch in group]
+            outputs = list(itertools.starmap(self._replayer, parts))
         norm = None
         if not isinstance(self._grad_norm, bool):
             norm = torch.nn.utils.clip_grad_norm_(
@@ -192,16 +197,15 @@ class ReaderTrainer(RecoverableTrainer):
             self._moving_average.apply(step)
         return outputs, norm
 
-    def _backpropagate(self, group: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _backpropagate(self, parts: list[tuple[dict[str, Any], float]]) -> list[dict[str, Any]]:
         self.optimizer.zero_grad()
-        parts = [each for batch in group for each in in_parts(batch, self._part_tokens)]
         outputs: list[dict[str, Any]] = []
         for part, share in parts:
             self._freed.release_if_over()
             last = len(outputs) == len(parts) - 1  # workers exchange gradients once a step
             with nullcontext() if last or not self._distributed else self._pytorch_model.no_sync():
                 outputs.append(self.batch_outputs(part, for_training=True))
-                outputs[-1]["loss"] = outputs[-1]["loss"] * (share / len(group))
+                outputs[-1]["loss"] = outputs[-1]["loss"] * share
                 called = False
                 for callback in self._callbacks:
                     called |= callback.on_backward(self, outputs[-1], called)

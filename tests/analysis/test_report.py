@@ -79,6 +79,7 @@ BLOCKS = ["Embedding encoder, question", "Embedding encoder, passage"]
             ["Attention flow", *BLOCKS, "Model encoder, question", "Model encoder, passage"],
         ),
         ("fusion", ["Low level", "High level", "Full level", "After fusion"]),
+        ("compact", ["Last layer, all heads", "Last layer, question"]),
     ],
 )
 def test_attention_is_caught_only_on_request(tmp_path, sources, experiment, titles):
@@ -89,7 +90,8 @@ def test_attention_is_caught_only_on_request(tmp_path, sources, experiment, titl
     assert [each.title for each in maps] == titles
     for each in maps:  # nothing is lost to padding, so every label is in its place
         assert each.weights.shape[1:] == (len(each.rows), len(each.columns))
-        np.testing.assert_allclose(each.weights.sum(-1), 1, atol=1e-4)
+        if each.title != "Last layer, question":  # the rest of its attention is on the passage
+            np.testing.assert_allclose(each.weights.sum(-1), 1, atol=1e-4)
     assert seen.start.sum() == pytest.approx(1, abs=1e-4) and len(seen.end) == len(seen.passage)
     assert not any(module._forward_hooks for module in reader.model.modules())
 

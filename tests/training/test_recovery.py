@@ -23,6 +23,7 @@ def on_the_cpu(monkeypatch):
     """Bit-for-bit results are promised there."""
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
 
 
 def outcome(run):

@@ -17,8 +17,8 @@ from qa_plugins.modules.gate import Clues, Gate, worth_reading
 from qa_plugins.modules.masking import take_positions
 from qa_plugins.modules.rows import PackedRows, PaddedRows
 
-_GROWTH = 1.5  # of the threshold, from each layer to the next
-_TRAINING_THRESHOLD, _TRAINING_SPREAD = 1e-3, 4.0  # rows draw theirs from 1/4 to 4 times this
+_THRESHOLD, _GROWTH = 1e-3, 1.5
+_SPREAD = 4.0  # in training, each row draws its threshold from 1/4 to 4 times _THRESHOLD
 
 
 class Sifted(NamedTuple):
@@ -33,23 +33,25 @@ class Sifted(NamedTuple):
 class SieveEmbedder(TextFieldEmbedder):
     """A gate before each layer drops the tokens that are far from any likely answer.
 
-    `threshold` is the first gate's. Training tries many, so it can be changed afterwards: 0 reads
-    everything, and higher is faster. It needs the `qa_transformer` tokenizer and indexer.
+    `threshold` is the first gate's, and each later one's is `growth` times the last. Training
+    draws its own, so both can be changed afterwards: higher is faster, and 0 reads everything.
+    It needs the `qa_transformer` tokenizer and indexer.
     """
 
     def __init__(
         self,
         model_name: str,
-        threshold: float = _TRAINING_THRESHOLD,
+        threshold: float = _THRESHOLD,
+        growth: float = _GROWTH,
         dropout: float = 0.1,
         serialization_dir: str | None = None,
     ) -> None:
         super().__init__()
-        if threshold < 0:
-            raise ConfigurationError(f"threshold ({threshold}) must be at least 0")
+        if threshold < 0 or growth <= 0:
+            raise ConfigurationError("threshold must be at least 0, and growth above 0")
         files = transformer_files(model_name, serialization_dir)
         shape = BertShape.of(read_json(files / "config.json"), model_name)
-        self.threshold = threshold
+        self.threshold, self.growth = threshold, growth
         self._full_stop = Pieces(model_name, serialization_dir).tokenizer.token_to_id(".") or -1
         self.inputs = BertInput(shape, dropout)
         layers = [BertLayer(shape, dropout) for _ in range(shape.num_hidden_layers)]
@@ -77,13 +79,13 @@ class SieveEmbedder(TextFieldEmbedder):
         threshold: Tensor | float = self.threshold
         if self.training:
             draws = 2 * torch.rand(len(ids), 1, device=ids.device) - 1
-            threshold = _TRAINING_THRESHOLD * _TRAINING_SPREAD**draws
+            threshold = _THRESHOLD * _SPREAD**draws
         logits, read = [], [mask]
         for gate, layer in zip(self.gates, self.layers, strict=True):
             logits.append(gate(states, rows, clues))
             states = layer(rows.keep(states, worth_reading(logits[-1], clues, threshold)), rows)
             read.append(rows.mask)
-            threshold = threshold * _GROWTH
+            threshold = threshold * (_GROWTH if self.training else self.growth)
         grids = rows.spread(states), torch.stack(logits, -1), torch.stack(read, -1)
         found = Sifted(*(take_positions(grid, pieces["spans"][..., 0]) for grid in grids))
         return found._replace(read=found.read & pieces["mask"][..., None])
