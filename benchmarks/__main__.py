@@ -36,7 +36,12 @@ COMPARISONS = [
     ),
     Comparison("first_answer", "bidaf", Side("stock-bidaf"), "s"),
     Comparison("whole_set", "bidaf", Side("stock-bidaf"), "s", once=True),
-    *(Comparison("hub", "ours", Side(batch_size, PIPELINE)) for batch_size in ("1", "8")),
+    Comparison("hub", "ours", Side("8", PIPELINE)),  # which beats batch size 1
+    Comparison("hub", "compact", Side("8", PIPELINE)),
+    Comparison("one_question", "compact"),
+    Comparison("first_answer", "compact", unit="s"),
+    Comparison("serve", "compact", Side("file-compact")),
+    Comparison("long_document", "compact", None, "s", True, 100_000),
     Comparison("transformer_xl", "ours", Side("reference", REFERENCE_XL)),
     *(Comparison(job, name) for name in MODELS[2:] for job in ("train", "predict")),
     Comparison("serve", "bidaf", Side("file-bidaf")),

@@ -28,7 +28,7 @@ from benchmarks.subjects import (
 
 Work = Callable[[], float]
 HUB_MODEL = "deepset/tinyroberta-squad2"
-HUB_ROWS = 128
+HUB_ROWS = 256
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 servers = ExitStack()
 
@@ -217,10 +217,10 @@ def vectors(name: str, work: Path, size: int) -> Work:
 
 
 def hub(name: str, work: Path) -> Work:
-    """`name` is `ours`, or the pipeline's batch size."""
-    rows = rows_of(work)[:HUB_ROWS]
-    if name == "ours":
-        reader = load_reader(f"hf://{HUB_MODEL}", work)
+    """`name` is `ours` for the same model, `compact`, or the pipeline's batch size."""
+    rows = rows_of(work)[::2][:HUB_ROWS]
+    if not name.isdigit():
+        reader = load_reader(f"hf://{HUB_MODEL}" if name == "ours" else name, work)
         return lambda: len(reader.answer_many(rows))
     from transformers import pipeline
 

@@ -28,7 +28,10 @@ def archive(name: str, work: Path) -> Path:
     from allennlp.models import archive_model
 
     from benchmarks.configs import config
+    from qa_plugins.archives.stock import find_archive
 
+    if name == "compact":  # but this one's does: its gates choose what it reads
+        return find_archive("builtin:compact")
     folder = work / name.replace("/", "-")
     if not folder.exists():
         trainer = build_trainer(name, work, work / "train.json")

@@ -9,7 +9,7 @@ local sources = import 'lib/sources.libsonnet';
   data_loader+: if $.teacher == null then {} else { neighbours: 0.2 },
   model+: {
     type: 'qa_sieve',
-    embedder: { type: 'qa_sieve', model_name: $.pieces.model_name },
+    embedder: { type: 'qa_sieve', model_name: $.pieces.model_name, threshold: 1e-3, growth: 1.5 },
   },
   trainer+: {
     num_epochs: 10,

@@ -11,6 +11,8 @@ from torch import Tensor
 from qa_plugins.data.windows import Window
 from qa_plugins.squad.examples import Example
 
+_MASKED = -1e30  # a score below this marks a token that the model ruled out
+
 
 class Scores(NamedTuple):
     """What every model ends in. Span (i, j) scores start[i] + end[j] - no_answer."""
@@ -62,8 +64,9 @@ def best_spans(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Each row's `top_k` scores, first positions and last positions, and its log-sum over spans."""
     reach = min(max_length, scores.start.size(1))
-    start = (scores.start - scores.no_answer[:, None]).masked_fill(~can_start, -math.inf)
-    end = scores.end.masked_fill(~can_end, -math.inf)
+    start = scores.start - scores.no_answer[:, None]
+    start = start.masked_fill(~can_start | (start < _MASKED), -math.inf)
+    end = scores.end.masked_fill(~can_end | (scores.end < _MASKED), -math.inf)
     ends = torch.nn.functional.pad(end, (0, reach - 1), value=-math.inf).unfold(1, reach, 1)
     spans = (start[..., None] + ends).flatten(1)  # (batch, first position x length)
     values, indices = spans.topk(min(top_k, spans.size(1)))

@@ -20,6 +20,7 @@ from qa_plugins.decoding.answers import DEFAULT_THRESHOLD, Answer, Failure, deci
 from qa_plugins.decoding.metric import SquadMetric
 from qa_plugins.decoding.spans import Evidence, Scores, gather_evidence
 from qa_plugins.errors import MAX_TOP_K, InputError
+from qa_plugins.lanes import LANES, side_by_side
 from qa_plugins.memory import FreedMemory
 from qa_plugins.models.span import SpanModel
 from qa_plugins.progress import progress
@@ -99,10 +100,11 @@ class Reader:
         for pool in pools(questions, self.batch_size):
             found: dict[Example, Evidence] = {}
             windows = {each[0].example: each for each in pool if not isinstance(each, BadRow)}
-            for batch in sorted_batches(chain.from_iterable(windows.values()), self.batch_size):
-                gather_evidence(
-                    self.scores(batch), batch, found, self.model.max_answer_length, top_k
-                )
+            batches = list(sorted_batches(chain.from_iterable(windows.values()), self.batch_size))
+            enough = self.model.device.type == "cpu" and len(batches) >= 2 * LANES
+            scored = (side_by_side if enough else map)(self.scores, batches)
+            for scores, batch in zip(scored, batches, strict=True):
+                gather_evidence(scores, batch, found, self.model.max_answer_length, top_k)
                 if self.on_progress:
                     self.on_progress(sum(1 / window.siblings for window in batch))
             yield from (

@@ -6,6 +6,7 @@ from overrides import override
 from torch import Tensor, nn
 
 from qa_plugins.device import active_dtype
+from qa_plugins.lanes import side_by_side
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.encoders.base import Encoder
 from qa_plugins.modules.masking import reverse_rows
@@ -42,13 +43,15 @@ class BiLstm(Encoder):
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         dtype = active_dtype(inputs)
         states = inputs.to(dtype)
+        run = side_by_side if states.is_cpu and not torch.is_grad_enabled() else map
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
-            behind = reverse_rows(_run(backwards, reverse_rows(states, mask)), mask)
-            states = self._dropout(torch.cat([_run(forwards, states), behind], -1))
+            ahead, behind = run(_run, [(forwards, states), (backwards, reverse_rows(states, mask))])
+            states = self._dropout(torch.cat([ahead, reverse_rows(behind, mask)], -1))
         return states * mask[..., None].to(dtype)
 
 
-def _run(lstm: nn.Module, states: Tensor) -> Tensor:
+def _run(direction: tuple[nn.Module, Tensor]) -> Tensor:
+    lstm, states = direction
     if not (states.is_cuda or (states.is_cpu and len(states) == 1)):
         return lstm(states)[0]
     # Autocast gives cuDNN's LSTM fp16, whose gradients underflow without loss scaling. On a CPU,
