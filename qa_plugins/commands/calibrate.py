@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +12,7 @@ from overrides import override
 
 from qa_plugins.archives.packing import pack
 from qa_plugins.commands.common import add_reader_command, friendly, refuse_overwriting
+from qa_plugins.errors import InputError
 from qa_plugins.squad.reading import read_examples
 
 
@@ -27,6 +29,9 @@ class CalibrateCommand(Subcommand):
         )
         subparser.add_argument("--output-file", required=True, help="the archive to write")
         subparser.add_argument(
+            "--no-answer-factor", type=float, metavar="S", help="use this s, and fit the rest"
+        )
+        subparser.add_argument(
             "--int8", action="store_true", help="store large matrices in 8 bits, and fit on those"
         )
         return subparser
@@ -39,6 +44,8 @@ def _run(args: argparse.Namespace) -> None:
     from qa_plugins.inference.reader import measure, reporting
     from qa_plugins.training.finetuning import save_model_files
 
+    if args.no_answer_factor is not None and not 0 < args.no_answer_factor < math.inf:
+        raise InputError("--no-answer-factor must be a number above 0")
     refuse_overwriting([args.output_file], [args.input_file])
     examples, target = read_examples(args.input_file), Path(args.output_file)
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -49,7 +56,7 @@ def _run(args: argparse.Namespace) -> None:
         with reporting(base.reader, args.input_file, len(examples)):
             metric = measure(base.reader.evidence(examples))
         before = metric.get_metric(False, model.calibration)
-        model.calibrate(metric)
+        model.calibrate(metric, args.no_answer_factor)
         after = metric.get_metric(True, model.calibration)
         save_model_files(base, Path(scratch))
         Path(scratch, "config.json").write_text(json.dumps(base.config, indent=2))

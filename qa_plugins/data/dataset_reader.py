@@ -19,6 +19,7 @@ from qa_plugins.data.text import Segment, Text
 from qa_plugins.data.tokenizers import OffsetTokenizer, WordTokenizer
 from qa_plugins.data.windows import Window, cut_windows, place_targets
 from qa_plugins.errors import InputError
+from qa_plugins.memory import collector_paused
 from qa_plugins.progress import progress
 from qa_plugins.squad.alignment import Repairs
 from qa_plugins.squad.examples import BadRow, Example, Gold
@@ -80,6 +81,7 @@ class SquadReader(DatasetReader):
                 else:
                     yield row
 
+    @collector_paused()
     def labelled_windows(self, examples: Sequence[Example], name: str) -> list[list[Window]]:
         """Each example's windows, with targets. Prints one summary of what was repaired."""
         repairs, questions = Repairs(), []

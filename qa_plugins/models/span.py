@@ -96,8 +96,14 @@ class SpanModel(Model):
         fixed = self.no_answer_factor
         return stored if fixed is None else stored._replace(log_factor=math.log(fixed))
 
-    def calibrate(self, metric: SquadMetric) -> None:
-        fitted = metric.fit(self.calibration, fit_factor=self.no_answer_factor is None)
+    def calibrate(self, metric: SquadMetric, factor: float | None = None) -> None:
+        """Fits `confidence`, and s too unless it is given here or fixed by the config."""
+        start = self.calibration
+        if factor is not None:
+            if self.no_answer_factor is not None or not self.abstains:
+                raise InputError("this model's config fixes when it abstains, so s cannot be set")
+            start = start._replace(log_factor=math.log(factor))
+        fitted = metric.fit(start, fit_factor=factor is None and self.no_answer_factor is None)
         if not self.abstains:
             fitted = fitted._replace(log_factor=0.0)
         self.calibration_values.copy_(torch.tensor(fitted.flat(), dtype=torch.float64))

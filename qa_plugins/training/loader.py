@@ -22,6 +22,7 @@ from qa_plugins.data.batching import (
 from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.data.windows import NO_ANSWER, NO_TARGET, Window
 from qa_plugins.errors import InputError
+from qa_plugins.memory import collector_paused
 from qa_plugins.squad.examples import Example
 from qa_plugins.squad.reading import read_examples
 from qa_plugins.training.prefetching import prefetched, useful_workers
@@ -83,6 +84,7 @@ class WindowLoader(DataLoader):
             negatives[hard:] = generator.sample(negatives[hard:], self._max_negatives - hard)
         return [each for each in windows if each.target not in (NO_ANSWER, NO_TARGET)] + negatives
 
+    @collector_paused()
     def _batches(self) -> list[list[Window]]:
         rank, workers = worker()
         if not self.training:
