@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -20,7 +21,7 @@ LANES = 2  # more would wait for each other's Python, and each holds a job's mem
 _here = threading.local()
 
 
-def _has_lanes() -> bool:
+def has_lanes() -> bool:
     """Only OpenMP counts threads for each caller separately."""
     wide = torch.get_num_threads() >= LANES and torch.backends.openmp.is_available()
     return wide and not getattr(_here, "is_lane", False)
@@ -35,7 +36,7 @@ def side_by_side(job: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
         with torch.inference_mode(inference), torch.no_grad(), torch.autocast("cpu", *narrow):
             return job(item)
 
-    if not _has_lanes():
+    if not has_lanes():
         return map(run, items)
     # Each caller has its own, so that a server's short requests never queue behind a long one.
     setting = os.getpid(), torch.get_num_threads()
@@ -44,6 +45,21 @@ def side_by_side(job: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
         _here.setting = setting
         _here.lanes = ThreadPoolExecutor(LANES, "qa-lane", _enter_lane, setting[1:])
     return _here.lanes.map(run, items)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Gives this thread's job random numbers of its own, whatever runs beside it."""
+    _here.generator = torch.Generator().manual_seed(seed)
+    try:
+        yield
+    finally:
+        _here.generator = None
+
+
+def generator() -> torch.Generator | None:
+    """What a module draws from. None, for torch's own, outside `seeded`."""
+    return getattr(_here, "generator", None)
 
 
 def _enter_lane(threads: int) -> None:

@@ -94,10 +94,12 @@ def part_tokens(model: nn.Module) -> int:
     return _CPU_TOKENS_AT_ONCE if recurrent or narrow else _CPU_TOKENS_AT_ONCE // 2
 
 
-def in_parts(batch: dict[str, Any], limit: int) -> Iterator[tuple[dict[str, Any], float]]:
+def in_parts(
+    batch: dict[str, Any], limit: int, lanes: int = 1
+) -> Iterator[tuple[dict[str, Any], float]]:
     """Splits a batch of long windows, since memory would otherwise follow the longest.
 
-    Each part comes with its share of the rows.
+    Each part comes with its share of the rows. Each of the `lanes` gets as many.
     """
     windows = batch.get("metadata")
     if not windows or "span" not in batch:
@@ -105,7 +107,7 @@ def in_parts(batch: dict[str, Any], limit: int) -> Iterator[tuple[dict[str, Any]
         return
     length = max(len(window.passage) for window in windows)
     tokens = len(windows) * length * max(length / _ORDINARY_LENGTH, 1)
-    size = math.ceil(len(windows) / math.ceil(tokens / limit))
+    size = math.ceil(len(windows) / (lanes * math.ceil(tokens / limit / lanes)))
     for start in range(0, len(windows), size):
         rows = slice(start, start + size)
         part = tree_map_only(Tensor, itemgetter(rows), batch | {"metadata": None})

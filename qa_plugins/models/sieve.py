@@ -40,6 +40,7 @@ class SieveModel(SpanModel):
         scores, loss = self._score(
             pair, targets._replace(positions=targets.positions * kept[:, None])
         )
+        assert loss is not None
         wanted = targets.positions.mean(1)[..., None] * offered
         guessed = logits.masked_fill(~offered, torch.finfo(logits.dtype).min / 2)
         errors = -(wanted * guessed.log_softmax(1)).sum((1, 2))

@@ -6,6 +6,8 @@ import torch
 from allennlp.common.checks import ConfigurationError
 from torch import Tensor, nn
 
+from qa_plugins.lanes import generator
+
 _OFFSETS = 2**21
 
 
@@ -32,9 +34,10 @@ class Dropout(nn.Module):
         if not (self.training and self._rate):
             return inputs
         if self._across_time:
-            return inputs * nn.functional.dropout(torch.ones_like(inputs[:, :1]), self._rate)
+            kept = torch.empty_like(inputs[:, :1]).bernoulli_(1 - self._rate, generator=generator())
+            return inputs * kept.div_(1 - self._rate)
         if not inputs.is_cpu:
             return nn.functional.dropout(inputs, self._rate)
-        size, start = inputs.numel(), int(torch.randint(_OFFSETS, ()))
+        size, start = inputs.numel(), int(torch.randint(_OFFSETS, (), generator=generator()))
         noise = _noise(self._rate, inputs.dtype, max(1 << size.bit_length(), _OFFSETS))
         return inputs * noise[start : start + size].view(inputs.shape)

@@ -32,7 +32,7 @@ def prefetched(
         yield from map(make, items)
         return
     # As arrays, which go through a pipe. Tensors would need shared memory, which containers lack.
-    loader = DataLoader(
+    loader: DataLoader[Any] = DataLoader(
         items,  # type: ignore[arg-type]
         batch_size=None,
         collate_fn=lambda item: tree_map_only(Tensor, Tensor.numpy, make(item)),  # type: ignore[arg-type]

@@ -4,36 +4,18 @@ These models are thousands of small kernels, and Python takes longer to launch o
 to run it. A graph launches them all at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
-from allennlp.modules import Highway, TimeDistributed
-from allennlp.modules.text_field_embedders import BasicTextFieldEmbedder
+from overrides import override
 from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 from qa_plugins.memory import collector_paused
-
-Outputs = dict[str, Tensor]
+from qa_plugins.training.passes import Forward, Outputs, Part, Passes
 
 _LENGTH_STEP, _SHORTEST = 16, 32  # a graph has one shape, so lengths are rounded up to a few
-_KNOWN_PACKAGES = ("qa_plugins.", "torch.nn.")
-_KNOWN_CLASSES = (BasicTextFieldEmbedder, Highway, TimeDistributed)
-
-
-def can_replay(model: nn.Module) -> bool:
-    """A replay runs no Python, so a hook or a choice made on the host would be lost in silence."""
-
-    def known(module: nn.Module) -> bool:
-        kind = type(module)
-        return (
-            (kind in _KNOWN_CLASSES or kind.__module__.startswith(_KNOWN_PACKAGES))
-            and getattr(module, "replayable", True)
-            and not (module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
-        )
-
-    return all(map(known, model.modules()))
 
 
 def padded(batch: dict[str, Any]) -> dict[str, Any]:
@@ -56,25 +38,25 @@ class _Recording(NamedTuple):
     outputs: Outputs
 
 
-class Replayer:
+class Replayer(Passes):
     """Runs a shape plainly when it first comes, and records it when it comes again."""
 
-    def __init__(self, model: nn.Module, forward: Callable[[dict[str, Any]], Outputs]) -> None:
-        self._forward = forward
-        self._parameters = [each for each in model.parameters() if each.requires_grad]
+    def __init__(self, model: nn.Module, forward: Forward) -> None:
+        super().__init__(model, forward)
         self._gradients: dict[Tensor, Tensor] = {}  # every graph adds into these
         self._recordings: dict[tuple[Any, ...], _Recording | None] = {}
         self._stream = torch.cuda.Stream(self._parameters[0].device)
         self._pool = torch.cuda.graph_pool_handle()  # one runs at a time, so they share memory
 
-    def zero_gradients(self) -> None:
+    @override
+    def __call__(self, parts: Sequence[Part]) -> list[Outputs]:
         if self._gradients:
             torch._foreach_zero_(list(self._gradients.values()))
         for parameter, gradient in self._gradients.items():
             parameter.grad = gradient
+        return [self._replay(*part) for part in parts]
 
-    def __call__(self, batch: dict[str, Any], share: float) -> Outputs:
-        """The model's outputs. The gradient of `share` of the loss is added to the parameters'."""
+    def _replay(self, batch: dict[str, Any], share: float) -> Outputs:
         inputs, layout = tree_flatten(padded(batch))
         key = share, *(tensor.shape for tensor in inputs)
         if (recording := self._recordings.get(key)) is None:
@@ -103,15 +85,11 @@ class Replayer:
         return _Recording(graph, inputs, outputs)
 
     def _run(self, batch: dict[str, Any], share: float) -> Outputs:
-        outputs = self._forward(batch)
-        outputs["loss"] = outputs["loss"] * share
-        found = torch.autograd.grad(outputs["loss"], self._parameters, allow_unused=True)
-        totals, parts = [], []
-        for parameter, part in zip(self._parameters, found, strict=True):
-            if part is not None:
-                if parameter not in self._gradients:
-                    self._gradients[parameter] = parameter.grad = torch.zeros_like(parameter)
-                totals.append(self._gradients[parameter].view(-1))
-                parts.append(part.reshape(-1))  # one odd layout would cost a kernel for each
-        torch._foreach_add_(totals, parts)
-        return {name: value.detach() for name, value in outputs.items()}
+        outputs, gradients = self._pass(batch, share)
+        for parameter in gradients:
+            if parameter not in self._gradients:
+                self._gradients[parameter] = parameter.grad = torch.zeros_like(parameter)
+        # Flat, since one odd layout would cost a kernel for each tensor.
+        totals = [self._gradients[parameter].view(-1) for parameter in gradients]
+        torch._foreach_add_(totals, [each.reshape(-1) for each in gradients.values()])
+        return outputs

@@ -8,7 +8,7 @@ import random
 import time
 from collections.abc import Iterable
 from contextlib import nullcontext
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -24,14 +24,16 @@ from qa_plugins.archives.layout import BEST_WEIGHTS
 from qa_plugins.archives.tensors import load_tensors, save_tensors
 from qa_plugins.data.batching import in_parts, part_tokens
 from qa_plugins.files import replacing
+from qa_plugins.lanes import LANES, has_lanes
 from qa_plugins.memory import FreedMemory
 from qa_plugins.progress import progress
 from qa_plugins.training.callbacks import CalibrationCallback, EpochLineCallback
 from qa_plugins.training.checkpointer import AtomicCheckpointer
 from qa_plugins.training.compiling import compile_if_it_pays
 from qa_plugins.training.loader import WindowLoader, worker
+from qa_plugins.training.passes import Part, Passes, is_plain
 from qa_plugins.training.recovery import RecoverableTrainer
-from qa_plugins.training.replay import Replayer, can_replay
+from qa_plugins.training.replay import Replayer
 from qa_plugins.training.tally import Tally
 
 
@@ -84,27 +86,31 @@ class ReaderTrainer(RecoverableTrainer):
             fast = "fused" if isinstance(self.optimizer, torch.optim.Adam) else "foreach"
             if group.get(fast, False) is None:
                 group[fast] = True
-        self._freed = FreedMemory(allowance_gigabytes=1.6)
+        self._freed = FreedMemory(allowance_gigabytes=2.2)
         self._part_tokens = part_tokens(self.model)
         self._seed, self._cuda_graphs = torch.initial_seed(), cuda_graphs
 
     @cached_property
-    def _replayer(self) -> Replayer | None:
-        """Chosen at the first step, when callbacks have set their hooks."""
-        plain_backward = TrainerCallback.on_backward
-        usable = (
-            self._cuda_graphs
-            and self.cuda_device.type == "cuda"
-            and not self._distributed
+    def _passes(self) -> Passes | None:
+        """The device's fast way, if it is safe. Chosen at the first step, when hooks are set."""
+        if not (
+            not self._distributed
             and isinstance(self.data_loader, WindowLoader)
-            and all(type(each).on_backward is plain_backward for each in self._callbacks)
-            and can_replay(self.model)
-        )
-        if not usable:
+            and all(type(c).on_backward is TrainerCallback.on_backward for c in self._callbacks)
+            and is_plain(self.model)
+        ):
+            return None
+        if self.cuda_device.type == "cpu":
+            return Passes(self.model, self._forward) if has_lanes() else None
+        if not self._cuda_graphs:
             return None
         epochs_left = self._num_epochs - self._epochs_completed
         compile_if_it_pays(self.model, epochs_left * len(self.data_loader))
-        return Replayer(self.model, partial(self.batch_outputs, for_training=True))
+        return Replayer(self.model, self._forward)
+
+    def _forward(self, part: dict[str, Any]) -> dict[str, Any]:
+        self._freed.release_if_over()
+        return self.batch_outputs(part, for_training=True)
 
     @override
     def _try_train(self) -> tuple[dict[str, Any], int]:
@@ -174,16 +180,13 @@ class ReaderTrainer(RecoverableTrainer):
     def _step(self, group: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Any]:
         step = self._total_batches_completed + 1
         self._reseed("step", step)
+        lanes = LANES if self._passes and self.cuda_device.type == "cpu" else 1
         parts = [
             (part, share / len(group))
             for batch in group
-            for part, share in in_parts(batch, self._part_tokens)
+            for part, share in in_parts(batch, self._part_tokens, lanes)
         ]
-        if self._replayer is None:
-            outputs = self._backpropagate(parts)
-        else:
-            self._replayer.zero_gradients()
-            outputs = list(itertools.starmap(self._replayer, parts))
+        outputs = (self._passes or self._backpropagate)(parts)
         norm = None
         if not isinstance(self._grad_norm, bool):
             norm = torch.nn.utils.clip_grad_norm_(
@@ -197,14 +200,13 @@ class ReaderTrainer(RecoverableTrainer):
             self._moving_average.apply(step)
         return outputs, norm
 
-    def _backpropagate(self, parts: list[tuple[dict[str, Any], float]]) -> list[dict[str, Any]]:
+    def _backpropagate(self, parts: list[Part]) -> list[dict[str, Any]]:
         self.optimizer.zero_grad()
         outputs: list[dict[str, Any]] = []
         for part, share in parts:
-            self._freed.release_if_over()
             last = len(outputs) == len(parts) - 1  # workers exchange gradients once a step
             with nullcontext() if last or not self._distributed else self._pytorch_model.no_sync():
-                outputs.append(self.batch_outputs(part, for_training=True))
+                outputs.append(self._forward(part))
                 outputs[-1]["loss"] = outputs[-1]["loss"] * share
                 called = False
                 for callback in self._callbacks:

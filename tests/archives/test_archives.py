@@ -11,6 +11,7 @@ from allennlp.models import load_archive
 import qa_plugins
 from qa_plugins import InputError
 from qa_plugins.archives import packing
+from qa_plugins.archives.rounding import restored, rounded
 from tests.helpers import FIXTURES, ROWS, allennlp, read_rows
 
 
@@ -124,3 +125,13 @@ def test_a_released_checkpoint_recovers(tmp_path, monkeypatch):
     allennlp("train", "run/config.json", "-s", "run", "--recover")
     metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
     assert metrics["epoch"] == 1 and not (tmp_path / "run" / "metrics_epoch_0.json").exists()
+
+
+def test_rounding_moves_a_weight_by_half_a_step_of_its_row_at_most():
+    large = torch.randn(300, 300) * torch.arange(300)[:, None]
+    weights = {"large": large, "small": torch.randn(9, 9), "ids": torch.ones(300, 300).long()}
+    stored = rounded(weights)
+    back = restored(stored)
+    assert stored["large"].dtype == torch.int8 and list(back) == list(weights)
+    assert ((back["large"] - large).abs() <= large.abs().amax(1, keepdim=True) / 253).all()
+    assert back["small"] is weights["small"] and back["ids"] is weights["ids"]

@@ -96,6 +96,7 @@ def test_neighbours():
     examples = [Example(f"q{i}", (context,), ()) for i, context in enumerate("aabc")]
     made = [(e.question, *e.contexts, e.answers) for e in with_neighbours(examples, 1)]
     assert made == [("q0", "b", None), ("q1", "b", None), ("q2", "c", None), ("q3", "b", None)]
+    assert [each.question for each in with_neighbours(examples, 0.5)] == ["q1", "q3"]
 
 
 def test_fine_tuning_starts_from_the_archive_and_new_words_get_vectors(

@@ -4,7 +4,8 @@ from torch.testing import assert_close
 
 from qa_plugins.training import loader
 from qa_plugins.training.compiling import compile_if_it_pays
-from qa_plugins.training.replay import can_replay, padded
+from qa_plugins.training.passes import is_plain
+from qa_plugins.training.replay import padded
 from tests.helpers import build
 
 REPLAYED = ["bidaf", "qanet", "qanet_xl", "ablations/fusion_plausible", "compact"]
@@ -16,7 +17,7 @@ def test_padding_to_a_graphs_shape_changes_no_loss(tmp_path, sources, experiment
     trainer = build(tmp_path, experiment, sources)
     model, batch = trainer.model.eval(), next(iter(trainer.data_loader))
     plain, longer = model(**batch), model(**padded(batch))
-    assert can_replay(model) and longer["start"].size(1) % 16 == 0
+    assert is_plain(model) and longer["start"].size(1) % 16 == 0
     assert_close(longer["loss"], plain["loss"], atol=1e-4, rtol=0)
 
 
@@ -24,10 +25,10 @@ def test_hooks_and_other_peoples_modules_are_not_replayed(tmp_path, sources):
     stock = "{ model+: { encoder: { type: 'gru', hidden_size: 8 } } }"
     for name, changes in (("bidaf", stock), ("transformer", "{}")):
         (folder := tmp_path / name).mkdir()
-        assert not can_replay(build(folder, name, sources, changes).model)
+        assert not is_plain(build(folder, name, sources, changes).model)
     model = build(tmp_path, "bidaf", sources).model
     model.head.register_forward_hook(print)
-    assert not can_replay(model)
+    assert not is_plain(model)
 
 
 @needs_gpu
@@ -47,7 +48,7 @@ def test_replayed_steps_give_the_plain_gradients(tmp_path, sources, experiment):
         expected = torch.autograd.grad(loss, trained)
         assert_close([each.grad for each in trained], list(expected), atol=1e-3, rtol=1e-3)
         del loss
-    assert any(trainer._replayer._recordings.values())
+    assert any(trainer._passes._recordings.values())
 
 
 @needs_gpu

@@ -19,7 +19,7 @@ _CPU_PIECES_AT_ONCE = 1536
 class ContextualEmbedder(TokenEmbedder):
     """A frozen network runs once for each question and window; later epochs read the disk."""
 
-    replayable = False  # the cache, and the networks' own code, make choices on the host
+    is_plain = False  # see `passes.is_plain`: the cache, and the networks' own code, are not
 
     def __init__(
         self, network: nn.Module, width: int, trainable: bool, cache_gigabytes: float

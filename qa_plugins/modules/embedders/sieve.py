@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from qa_plugins.archives.layout import weights_are_stored
 from qa_plugins.data.pieces import Pieces
 from qa_plugins.data.pretrained import read_json, transformer_files
+from qa_plugins.lanes import generator
 from qa_plugins.modules.bert import BertInput, BertLayer, BertShape, load_bert
 from qa_plugins.modules.gate import Clues, Gate, worth_reading
 from qa_plugins.modules.masking import take_positions
@@ -78,7 +79,7 @@ class SieveEmbedder(TextFieldEmbedder):
         states = self.inputs(*map(rows.take, (ids, positions, types, clues.matches)))
         threshold: Tensor | float = self.threshold
         if self.training:
-            draws = 2 * torch.rand(len(ids), 1, device=ids.device) - 1
+            draws = 2 * torch.rand(len(ids), 1, device=ids.device, generator=generator()) - 1
             threshold = _THRESHOLD * _SPREAD**draws
         logits, read = [], [mask]
         for gate, layer in zip(self.gates, self.layers, strict=True):

@@ -11,6 +11,7 @@ from overrides import override
 from torch import Tensor, nn
 
 from qa_plugins.device import active_dtype
+from qa_plugins.lanes import generator
 from qa_plugins.modules.attention import RelativeSelfAttention, SelfAttention, sinusoids
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.encoders.base import Encoder, PairEncoder
@@ -85,7 +86,7 @@ class Sublayer(nn.Module):
         if states.is_cuda:  # a replayed graph cannot skip, so the update is scaled by zero
             scale = nn.functional.dropout(states.new_ones(()), 1 - self._survival)
             return self.scaled(states, mask, memory, scale)
-        if torch.rand(()).item() >= self._survival:
+        if torch.rand((), generator=generator()).item() >= self._survival:
             return states
         return states.add(self._update(states, mask, memory), alpha=1 / self._survival)
 
