@@ -36,6 +36,7 @@ COMPARISONS = [
     ),
     Comparison("first_answer", "bidaf", Side("stock-bidaf"), "s"),
     Comparison("whole_set", "bidaf", Side("stock-bidaf"), "s", once=True),
+    Comparison("whole_set_again", "bidaf", unit="s", once=True),
     Comparison("hub", "ours", Side("8", PIPELINE)),  # which beats batch size 1
     Comparison("hub", "compact", Side("8", PIPELINE)),
     Comparison("one_question", "compact"),

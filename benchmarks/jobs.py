@@ -88,6 +88,13 @@ def whole_set(name: str, work: Path) -> Work:
     return start
 
 
+def whole_set_again(name: str, work: Path) -> Work:
+    """`whole_set`, with the caches that another process filled."""
+    command = [sys.executable, "-m", "benchmarks.worker", "whole_set", name, work]
+    subprocess.run(command, input=b"\n", check=True, capture_output=True)
+    return whole_set(name, work)
+
+
 def predict(name: str, work: Path) -> Work:
     """From a file to a file, with reading and decoding."""
     source, target, count = work / "rows.jsonl", work / "answers.jsonl", len(rows_of(work))

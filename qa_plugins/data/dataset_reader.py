@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -15,8 +15,9 @@ from overrides import override
 from qa_plugins.data.fields import SegmentField
 from qa_plugins.data.indexers.base import ArrayIndexer
 from qa_plugins.data.indexers.words import WordIndexer
+from qa_plugins.data.splits import Words, remembered_words
 from qa_plugins.data.text import Segment, Text
-from qa_plugins.data.tokenizers import OffsetTokenizer, WordTokenizer
+from qa_plugins.data.tokenizers import OffsetTokenizer, WordTokenizer, word_offsets
 from qa_plugins.data.windows import Window, cut_windows, place_targets
 from qa_plugins.errors import InputError
 from qa_plugins.memory import collector_paused
@@ -63,15 +64,16 @@ class SquadReader(DatasetReader):
         self.window, self.stride, self.question_cap = window, stride, question_cap
 
     def windows(
-        self, rows: Iterable[Example | BadRow], group_size: int = 512
+        self, rows: Iterable[Example | BadRow], group_size: int = 512, known: Words | None = None
     ) -> Iterator[list[Window] | BadRow]:
         """Each row's windows, without targets. It reads at most `group_size` rows ahead."""
-        split_context = lru_cache(maxsize=1)(self._split)  # carries over from group to group
+        split = partial(self._split, known=known or {})
+        split_context = lru_cache(maxsize=1)(split)  # carries over from group to group
         for group in _groups(rows, group_size):
             examples = [row for row in group if isinstance(row, Example)]
             sources = dict.fromkeys(source for each in examples for source in each.contexts)
             contexts = {source: split_context(source) for source in sources}
-            questions = {each: self._split(each.question.strip()) for each in examples}
+            questions = {each: split(each.question.strip()) for each in examples}
             for indexer in self.token_indexers.values():
                 if isinstance(indexer, ArrayIndexer):
                     indexer.prepare([*contexts.values(), *questions.values()])
@@ -86,9 +88,10 @@ class SquadReader(DatasetReader):
         """Each example's windows, with targets. Prints one summary of what was repaired."""
         repairs, questions = Repairs(), []
         first = not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0
-        for windows in progress(
-            self.windows(examples), name, " questions", first, total=len(examples)
-        ):
+        sources = (text for each in examples for text in (each.question.strip(), *each.contexts))
+        known = remembered_words(sources) if type(self.tokenizer) is WordTokenizer else None
+        rows = self.windows(examples, known=known)
+        for windows in progress(rows, name, " questions", first, total=len(examples)):
             if isinstance(windows, BadRow):
                 raise InputError(str(windows))
             place_targets(windows, repairs)
@@ -99,7 +102,9 @@ class SquadReader(DatasetReader):
             print(*summary, sep="\n  ", file=sys.stderr)
         return questions
 
-    def _split(self, source: str) -> Text:
+    def _split(self, source: str, known: Words) -> Text:
+        if source in known:
+            return Text(source, known[source], word_offsets)
         if isinstance(self.tokenizer, OffsetTokenizer):
             return self.tokenizer.split(source)
         return Text.from_tokens(self.tokenizer.tokenize(source), source)

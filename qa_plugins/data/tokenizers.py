@@ -102,7 +102,7 @@ def _split_chunk(chunk: str) -> tuple[str, ...]:
 _CHUNKS = Memo(_split_chunk)
 
 
-def _word_offsets(text: Text) -> Offsets:
+def word_offsets(text: Text) -> Offsets:
     # The words are the text's non-space characters, in order and with none left out.
     filled = np.flatnonzero(~is_space(code_points(text.source)))
     lengths = np.fromiter(map(len, text.words), np.int64, len(text))
@@ -118,5 +118,5 @@ class WordTokenizer(OffsetTokenizer):
     def split(self, source: str) -> Text:
         chunks = _CHUNK.findall(encodable(source))
         return Text(
-            source, list(chain.from_iterable(map(_CHUNKS.__getitem__, chunks))), _word_offsets
+            source, list(chain.from_iterable(map(_CHUNKS.__getitem__, chunks))), word_offsets
         )

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import pytest
 import spacy
 from allennlp.common.checks import ConfigurationError
@@ -5,12 +7,15 @@ from allennlp.data.tokenizers import WhitespaceTokenizer
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qa_plugins.data import splits
 from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.data.pieces import PieceTokenizer
 from qa_plugins.data.tokenizers import WordTokenizer, encodable
 from qa_plugins.data.windows import NO_ANSWER, NO_TARGET, place_targets
 from qa_plugins.squad import alignment
 from qa_plugins.squad.examples import BadRow, Example, Gold
+from qa_plugins.squad.reading import read_examples
+from tests.helpers import SAMPLE
 from tests.strategies import texts
 
 
@@ -137,3 +142,24 @@ def test_question_cap_and_a_stock_tokenizer():
     assert [token.text for token in instance["question"]] == ["Who", "won"]
     assert instance["passage"][0].text == "@@UNKNOWN@@"
     assert instance["span"].tensor.tolist() == [3, 3]
+
+
+@given(st.lists(texts, max_size=6))
+def test_remembered_words_are_the_tokenizers_and_are_split_only_once(sources):
+    expected = {source: WordTokenizer().split(source).words for source in sources}
+    with mock.patch.multiple(splits, _CACHED_FROM_CHARACTERS=0, _TEXTS_TOGETHER=4):
+        assert splits.remembered_words(sources) == expected
+        with mock.patch.object(WordTokenizer, "split", side_effect=AssertionError):
+            assert splits.remembered_words(sources) == expected
+
+
+def test_remembered_words_give_the_same_windows():
+    def described():
+        questions = SquadReader().labelled_windows(read_examples(str(SAMPLE)), "sample")
+        return [(w.question.words, w.passage.words, w.target) for (w,) in questions]
+
+    plain = described()
+    with mock.patch.object(splits, "_CACHED_FROM_CHARACTERS", 0):
+        assert described() == plain
+        with mock.patch.object(WordTokenizer, "split", side_effect=AssertionError):
+            assert described() == plain
