@@ -44,7 +44,7 @@ def main() -> None:
         if name == HUB_NAME:
             point("in the pipeline", rate(peer), f1, "grey")
         elif peer.startswith("stock-"):
-            axis.axvline(rate(peer), color="grey", linestyle=":")
+            axis.axvline(rate(peer), ymax=0.5, color="grey", linestyle=":")
             place = {"transform": axis.get_xaxis_transform(), "rotation": 90, "ha": "right"}
             axis.text(rate(peer), 0.03, f"allennlp-models {name}", color="grey", **place)
     axis.margins(0.1, 0.12)
