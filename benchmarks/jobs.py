@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -65,8 +66,10 @@ def arithmetic(name: str, work: Path) -> Work:
         run = train(name, work)
     custom = {torch.ops.aten.convolution_backward: _convolution_gradients}
     counter = FlopCounterMode(display=False, custom_mapping=custom)
-    with counter, torch.backends.mkldnn.flags(False), torch.backends.cudnn.flags(False):
-        run()  # their LSTMs are not counted
+    # The counter sees neither lanes, nor replayed graphs, nor these libraries' LSTMs.
+    plain = mock.patch("qa_plugins.training.trainer.ReaderTrainer._passes", None)
+    with counter, plain, torch.backends.mkldnn.flags(False), torch.backends.cudnn.flags(False):
+        run()
     return lambda: run() and counter.get_total_flops() / 1e9
 
 
