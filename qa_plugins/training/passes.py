@@ -41,7 +41,12 @@ class Passes:
 
     def __init__(self, model: nn.Module, forward: Forward) -> None:
         self._forward = forward
-        self._parameters: list[Tensor] = [each for each in model.parameters() if each.requires_grad]
+        self._learning = [(each, each.requires_grad) for each in model.parameters()]
+        self._parameters: list[Tensor] = [each for each, learns in self._learning if learns]
+
+    def is_outdated(self) -> bool:
+        """A schedule may freeze and unfreeze parameters as training goes."""
+        return any(each.requires_grad != learns for each, learns in self._learning)
 
     def __call__(self, parts: Sequence[Part]) -> list[Outputs]:
         def run(job: tuple[Part, int]) -> tuple[Outputs, dict[Tensor, Tensor]]:

@@ -93,9 +93,8 @@ class ReaderTrainer(RecoverableTrainer):
     @cached_property
     def _passes(self) -> Passes | None:
         """The device's fast way, if it is safe. Chosen at the first step, when hooks are set."""
-        if not (
-            not self._distributed
-            and isinstance(self.data_loader, WindowLoader)
+        if self._distributed or not (
+            isinstance(self.data_loader, WindowLoader)
             and all(type(c).on_backward is TrainerCallback.on_backward for c in self._callbacks)
             and is_plain(self.model)
         ):
@@ -180,6 +179,9 @@ class ReaderTrainer(RecoverableTrainer):
     def _step(self, group: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Any]:
         step = self._total_batches_completed + 1
         self._reseed("step", step)
+        if self._passes and self._passes.is_outdated():
+            del self._passes
+            self.optimizer.zero_grad()
         lanes = LANES if self._passes and self.cuda_device.type == "cpu" else 1
         parts = [
             (part, share / len(group))

@@ -62,3 +62,12 @@ def test_training_in_lanes_repeats_bit_for_bit(tmp_path, sources, experiment):
         assert trainer._passes is not None
         results.append(trainer.model.state_dict())
     assert_close(*results, atol=0, rtol=0)
+
+
+def test_parameters_may_be_frozen_and_unfrozen_between_steps(tmp_path, sources):
+    trainer = build(tmp_path, "bidaf", sources, ON_THE_CPU)
+    batch, weight = next(iter(trainer.data_loader)), trainer.model.embedder.projection.weight
+    for learns in (False, True, False):
+        before = weight.requires_grad_(learns).clone()
+        trainer._step([batch])
+        assert weight.equal(before) != learns
