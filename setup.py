@@ -58,6 +58,7 @@ setup(
         "matplotlib>=3.9",
         "numpy>=2",
         "overrides>=7.7",
+        "regex",
         "requests",
         "safetensors",
         "scipy",
@@ -80,6 +81,11 @@ setup(
         ]
     },
     # AllenNLP's own script replaces this one. Until then, this one says how to install it.
-    entry_points={"console_scripts": ["allennlp = qa_plugins.compat.launcher:run"]},
+    entry_points={
+        "console_scripts": [
+            "allennlp = qa_plugins.compat.launcher:run",
+            "qa = qa_plugins.commands.qa:main",
+        ]
+    },
     cmdclass={"build_py": BuildWithHook},
 )

@@ -10,8 +10,8 @@ import spacy
 from more_itertools import chunked
 
 from qa_plugins.data.tokenizers import WordTokenizer
-from qa_plugins.squad.examples import Example
-from qa_plugins.squad.reading import read_examples
+from qa_plugins.datasets.examples import Example
+from qa_plugins.datasets.reading import read_examples
 
 TRAINING_BATCHES = 4  # of 64 rows
 PREDICTION_PASSAGES = 48  # drawn at random, with all their questions

@@ -67,7 +67,7 @@ def arithmetic(name: str, work: Path) -> Work:
     custom = {torch.ops.aten.convolution_backward: _convolution_gradients}
     counter = FlopCounterMode(display=False, custom_mapping=custom)
     # The counter sees neither lanes, nor replayed graphs, nor these libraries' LSTMs.
-    plain = mock.patch("qa_plugins.training.trainer.ReaderTrainer._passes", None)
+    plain = mock.patch("qa_plugins.training.trainer.ReaderTrainer._runner", None)
     with counter, plain, torch.backends.mkldnn.flags(False), torch.backends.cudnn.flags(False):
         run()
     return lambda: run() and counter.get_total_flops() / 1e9
@@ -109,8 +109,9 @@ def predict(name: str, work: Path) -> Work:
             _PredictManager(predictor, str(source), str(target), 32, False, False).run() or count
         )
 
-    from qa_plugins.inference.outputs import open_output, write_jsonl
-    from qa_plugins.squad.reading import read_rows
+    from qa_plugins.answering.outputs import write_jsonl
+    from qa_plugins.datasets.reading import read_rows
+    from qa_plugins.writing import open_output
 
     reader = load_reader(name, work)
 
@@ -149,7 +150,7 @@ def predict_command(name: str, work: Path, size: int) -> Work:
 
 
 def evaluate_command(name: str, work: Path) -> Work:
-    from qa_plugins.squad.reading import read_examples
+    from qa_plugins.datasets.reading import read_examples
 
     count = len(read_examples(str(work / "data")))
     return _command(count, "evaluate", archive(name, work), work / "data")
@@ -192,7 +193,7 @@ def one_passage(name: str, work: Path, size: int) -> Work:
 
 def features(name: str, work: Path) -> Work:
     """Counts the tokens that spaCy tags. `name` is `fresh` or `cached`."""
-    from qa_plugins.data.tagging import Tagger
+    from qa_plugins.answering.tagging import Tagger
     from qa_plugins.data.tokenizers import WordTokenizer
 
     tagger = Tagger(os.environ.get("QA_PIPELINE") or "en_core_web_sm", tempfile.mkdtemp(dir=work))

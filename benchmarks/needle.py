@@ -9,8 +9,8 @@ import random
 from collections import Counter
 
 import qa_plugins
-from qa_plugins.squad.reading import read_examples
-from qa_plugins.squad.scoring import judge
+from qa_plugins.datasets.reading import read_examples
+from qa_plugins.datasets.scoring import judge
 
 FOUND_F1 = 0.5
 

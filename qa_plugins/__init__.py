@@ -8,20 +8,20 @@ from qa_plugins.compat import hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from qa_plugins.decoding.answers import Answer, Candidate, Failure
+    from qa_plugins.answering.answers import Answer, Candidate, Failure
+    from qa_plugins.answering.reader import Reader
     from qa_plugins.errors import InputError
-    from qa_plugins.inference.loading import load
-    from qa_plugins.inference.reader import Reader
+    from qa_plugins.loading import load
 
 __all__ = ["Answer", "Candidate", "Failure", "InputError", "Reader", "load"]
 
 _HOMES = {
-    "Answer": "decoding.answers",
-    "Candidate": "decoding.answers",
-    "Failure": "decoding.answers",
+    "Answer": "answering.answers",
+    "Candidate": "answering.answers",
+    "Failure": "answering.answers",
     "InputError": "errors",
-    "Reader": "inference.reader",
-    "load": "inference.loading",
+    "Reader": "answering.reader",
+    "load": "loading",
 }
 
 hook.install()
@@ -30,5 +30,4 @@ hook.install()
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    __import__("allennlp")  # first, so that its absence is what gets reported
     return getattr(__import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]), name)

@@ -1,11 +1,10 @@
-"""Opening users' files, and replacing ours without ever leaving half of one."""
+"""Opening users' files."""
 
 import bz2
 import gzip
 import io
+import json
 import lzma
-import os
-import shutil
 import sys
 import zipfile
 import zlib
@@ -49,17 +48,8 @@ def open_bytes(location: str) -> Iterator[io.BufferedReader]:
         raise InputError(f"{location} is damaged or cut short: {error}") from error
 
 
-@contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yields a path to write a file or folder at. It becomes `target` only once it is whole."""
-    draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
+def read_json(path: Path) -> Any:
     try:
-        yield draft
-        if draft.is_file():
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-        draft.replace(target)
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"the model's {path.name} is not valid JSON: {error}") from error

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from allennlp.common import logging as allennlp_logging
 from tqdm import tqdm
 
 
@@ -23,7 +22,8 @@ def progress(
     items: Iterable[Any] | None, name: str, unit: str, shown: bool = True, **options: Any
 ) -> Any:
     """A bar on a terminal, and in a log a line every half minute. Short jobs show nothing."""
-    if sys.stderr.isatty() and not allennlp_logging.FILE_FRIENDLY_LOGGING:
+    allennlp_logging = sys.modules.get("allennlp.common.logging")
+    if sys.stderr.isatty() and not getattr(allennlp_logging, "FILE_FRIENDLY_LOGGING", False):
         options |= {"delay": 0.5, "dynamic_ncols": True}
     else:
         options |= {"delay": 10, "mininterval": 30, "maxinterval": 60, "file": _Lines()}

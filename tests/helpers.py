@@ -12,6 +12,7 @@ from allennlp.commands.train import TrainModel
 from allennlp.common import Params
 
 import qa_plugins
+from qa_plugins.commands import qa as qa_command
 from qa_plugins.compat.patches import experiments_folder
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -27,6 +28,7 @@ EXPERIMENTS = sorted(
     for path in experiments_folder().rglob("*.jsonnet")
 )
 ALLENNLP = [sys.executable, "-m", "allennlp"]
+QA = [sys.executable, "-m", "qa_plugins"]
 LEARNS = """{ dropout:: 0, word_dropout:: 0, hidden:: 24, trainer+: { num_epochs: 25,
     patience: null, optimizer: { type: 'adam', lr: 0.01 }, learning_rate_scheduler: null } }"""
 
@@ -77,13 +79,19 @@ def allennlp(*arguments):
         main("allennlp")
 
 
-def shell(*arguments, status=0, env=None, **options):
+def qa(*arguments):
+    """The `qa` command, in this process."""
+    with mock.patch.object(logging, "disable"):
+        qa_command.main(list(map(str, arguments)))
+
+
+def shell(*arguments, status=0, env=None, program=ALLENNLP, **options):
     """The command line, as a user runs it."""
     variables = os.environ | {key: str(value) for key, value in (env or {}).items()}
     if "PYTHONPATH" in (env or {}) and "PYTHONPATH" in os.environ:
         variables["PYTHONPATH"] += os.pathsep + os.environ["PYTHONPATH"]
     done = subprocess.run(
-        [*ALLENNLP, *map(str, arguments)], env=variables, capture_output=True, text=True, **options
+        [*program, *map(str, arguments)], env=variables, capture_output=True, text=True, **options
     )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from qa_plugins.analysis.figures import WIDTH, panels
-from qa_plugins.inference.inspection import AttentionMap, Inspection
+from qa_plugins.analysis.inspection import AttentionMap, Inspection
 
 _PASSAGE_TOKENS = 64  # as many as can be labelled across the page
 _HEAD_TOKENS = 24

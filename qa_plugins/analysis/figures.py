@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from qa_plugins.analysis.statistics import Lengths
 from qa_plugins.analysis.studies import MEASURES, Study
-from qa_plugins.decoding.metric import reliability
+from qa_plugins.answering.evaluation import reliability
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a dollar sign in a user's text is only a dollar sign

@@ -17,10 +17,10 @@ from matplotlib.figure import Figure
 from qa_plugins.analysis import attention_figures, figures
 from qa_plugins.analysis.statistics import Lengths, bootstrap, groupings, question_word
 from qa_plugins.analysis.studies import Study, short_names, study
+from qa_plugins.datasets.alignment import locate
+from qa_plugins.datasets.examples import Example
+from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
-from qa_plugins.squad.alignment import locate
-from qa_plugins.squad.examples import Example
-from qa_plugins.squad.reading import read_examples
 
 
 def build_report(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qa_plugins.data.tokenizers import WordTokenizer
-from qa_plugins.squad.examples import Example
+from qa_plugins.datasets.examples import Example
 
 _RESAMPLES = 1000
 _QUESTION_WORD = re.compile(

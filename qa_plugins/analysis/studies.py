@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qa_plugins.decoding.answers import DEFAULT_THRESHOLD, Answer, decide
-from qa_plugins.decoding.metric import Judged
-from qa_plugins.decoding.spans import Evidence
-from qa_plugins.inference.inspection import Inspection, inspect
-from qa_plugins.inference.loading import load
-from qa_plugins.inference.reader import measure, reporting
-from qa_plugins.squad.examples import Example
+from qa_plugins.analysis.inspection import Inspection, inspect
+from qa_plugins.answering.answers import DEFAULT_THRESHOLD, Answer, decide
+from qa_plugins.answering.evaluation import Judged, measure
+from qa_plugins.answering.nbest import NBest
+from qa_plugins.answering.reader import reporting
+from qa_plugins.datasets.examples import Example
+from qa_plugins.loading import load
 
 MEASURES = ("EM", "F1", "AvNA")
 
@@ -30,8 +30,8 @@ class Study(NamedTuple):
     def by_question(self, log_factor: float | None = None) -> np.ndarray:
         """(questions, MEASURES), from 0 to 100, under the model's own s or another."""
         rows = []
-        for reading, outcome, _ in self.judged:
-            answered = outcome.answered if log_factor is None else reading.score >= log_factor
+        for features, outcome, _ in self.judged:
+            answered = outcome.answered if log_factor is None else features.score >= log_factor
             rows.append(
                 (
                     *(outcome.answering if answered else outcome.abstaining),
@@ -61,16 +61,16 @@ def study(
 ) -> Study:
     reader = load(model, cuda_device=cuda_device)
     with reporting(reader, name, len(examples)):
-        found = list(reader.evidence(examples))
-    metric, calibration = measure(found), reader.model.calibration
-    evidence = [each for each in found if isinstance(each, Evidence)]
+        found = list(reader.nbest(examples))
+    metric, calibration = measure(found), reader.calibration
+    nbest = [each for each in found if isinstance(each, NBest)]
     epochs = [json.loads(path.read_bytes()) for path in Path(model).glob("metrics_epoch_*.json")]
     return Study(
         name,
         metric.get_metric(False, calibration),
-        [decide(each, calibration, DEFAULT_THRESHOLD, False) for each in evidence],
+        [decide(each, calibration, DEFAULT_THRESHOLD, False) for each in nbest],
         metric.judged(calibration),
         calibration.log_factor,
-        {each.example: inspect(reader, each) for each in evidence if each.example in chosen},
+        {each.example: inspect(reader, each) for each in nbest if each.example in chosen},
         sorted(epochs, key=lambda metrics: metrics["epoch"]),
     )

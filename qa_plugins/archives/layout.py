@@ -8,10 +8,9 @@ from pathlib import Path
 
 from qa_plugins.compat.registry import opening_archive
 from qa_plugins.errors import InputError
-from qa_plugins.files import replacing
+from qa_plugins.writing import replacing
 
-FORMAT_VERSION = 2  # the newest that opens: version 1, with weights that may be in 8 bits
-PLAIN_VERSION = 1  # files that need no more are marked so, and earlier releases open them
+FORMAT_VERSION = 3
 FORMAT = "qa_format.json"
 ASSETS = "assets"  # tokenizers, network shapes and pipelines
 INITIAL_WEIGHTS = "initial.th"  # every tensor before the first step; written once

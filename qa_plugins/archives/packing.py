@@ -15,12 +15,11 @@ from qa_plugins.archives.layout import (
     FORMAT,
     FORMAT_VERSION,
     INITIAL_WEIGHTS,
-    PLAIN_VERSION,
 )
 from qa_plugins.compat.registry import is_ours
 from qa_plugins.downloads import downloaded
 from qa_plugins.errors import InputError
-from qa_plugins.files import replacing
+from qa_plugins.writing import replacing
 
 MAX_UNPACKED_BYTES = 32 * 2**30
 MAX_MEMBERS = 10_000
@@ -30,25 +29,23 @@ WEIGHTS = "weights.th"
 
 def whole_weights(weights_file: Path, folder: Path) -> dict[str, Any]:
     """A weights file, completed with the frozen tensors that its run stores only once."""
-    from qa_plugins.archives.rounding import restored
+    from qa_plugins.archives.quantization import dequantized
     from qa_plugins.archives.tensors import load_tensors
 
     initial = folder / INITIAL_WEIGHTS
-    return (load_tensors(initial) if initial.exists() else {}) | restored(
+    return (load_tensors(initial) if initial.exists() else {}) | dequantized(
         load_tensors(weights_file)
     )
 
 
 def pack(folder: Path, weights: dict[str, Any], target: Path, extras: Iterable[str] = ()) -> None:
-    from qa_plugins.archives.rounding import is_rounded
     from qa_plugins.archives.tensors import save_tensors
 
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         hidden = Path(member.name).name.startswith(".")
         return None if hidden else member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
-    needed = FORMAT_VERSION if is_rounded(weights) else PLAIN_VERSION
-    version = json.dumps({"format_version": needed}).encode()
+    version = json.dumps({"format_version": FORMAT_VERSION}).encode()
     version_member = tarfile.TarInfo(FORMAT)
     version_member.size = len(version)
     # Weights shrink by under a tenth, and inflating them would be most of the time to open.

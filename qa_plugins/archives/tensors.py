@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from qa_plugins.errors import InputError
-from qa_plugins.files import replacing
+from qa_plugins.writing import replacing
 
 
 def load_tensors(path: Path | str) -> dict[str, Any]:

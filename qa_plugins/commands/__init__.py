@@ -1,1 +1,1 @@
-"""Thin subcommands of `allennlp`."""
+"""Thin commands, for `qa` and `allennlp`."""

@@ -1,30 +1,25 @@
-"""`allennlp evaluate`."""
+"""`qa evaluate`, and `allennlp evaluate`."""
 
 import argparse
 import json
 from pathlib import Path
 
-from allennlp.commands.evaluate import Evaluate, evaluate_from_args
-from allennlp.commands.subcommand import Subcommand
-from overrides import override
-
-from qa_plugins.commands.common import add_threshold, friendly, refuse_overwriting, run_stock
-from qa_plugins.commands.models import adapt_model_options, open_reader, threshold
+from qa_plugins.commands.common import Command, add_model_and_file, open_reader, threshold
+from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
-from qa_plugins.squad.reading import read_examples
+from qa_plugins.writing import open_output, refuse_overwriting
 
 
-@Subcommand.register("evaluate", exist_ok=True)
-class EvaluateCommand(Evaluate):
-    requires_plugins = False
-
-    @override
-    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
-        subparser = super().add_subparser(parser)
-        adapt_model_options(subparser, "a labelled file, or several with commas between them")
-        add_threshold(subparser)
-        subparser.set_defaults(func=_run)
-        return subparser
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_and_file(parser, "a labelled file, or several with commas between them")
+    parser.add_argument("--output-file", help="also write the scores here")
+    parser.add_argument("--predictions-output-file", help="write the answers here")
+    parser.add_argument(
+        "--auto-names",
+        choices=["NONE", "METRICS", "PREDS", "ALL"],
+        default="NONE",
+        help="name these outputs after each FILE, with .outputs and .preds",
+    )
 
 
 def _outputs(given: str | None, files: list[str], automatic: bool, suffix: str) -> list[str | None]:
@@ -39,17 +34,15 @@ def _outputs(given: str | None, files: list[str], automatic: bool, suffix: str) 
     return list(names)
 
 
-@friendly
 def _run(args: argparse.Namespace) -> None:
-    from qa_plugins.decoding.answers import decide
-    from qa_plugins.decoding.spans import Evidence
-    from qa_plugins.inference.outputs import open_output, write_jsonl
-    from qa_plugins.inference.reader import measure, reporting
+    from qa_plugins.answering.answers import decide
+    from qa_plugins.answering.evaluation import measure
+    from qa_plugins.answering.nbest import NBest
+    from qa_plugins.answering.outputs import write_jsonl
+    from qa_plugins.answering.reader import reporting
 
     reader = open_reader(args)
-    if reader is None:
-        return run_stock(evaluate_from_args, args, cuda_device=-1)
-    if args.extend_vocab:
+    if getattr(args, "extend_vocab", False):
         raise InputError("--extend-vocab is not needed: a reader keeps its vectors' common words")
     files = [args.input_file] if Path(args.input_file).exists() else args.input_file.split(",")
     metric_files = _outputs(
@@ -59,11 +52,11 @@ def _run(args: argparse.Namespace) -> None:
         args.predictions_output_file, files, args.auto_names in ("PREDS", "ALL"), ".preds"
     )
     refuse_overwriting([*metric_files, *answer_files], [*files, args.archive_file])
-    calibration, cut = reader.model.calibration, threshold(args)
+    calibration, cut = reader.calibration, threshold(args)
     for name, metric_file, answer_file in zip(files, metric_files, answer_files, strict=True):
         examples = read_examples(name)
         with reporting(reader, name, len(examples)):
-            found = list(reader.evidence(examples))
+            found = list(reader.nbest(examples))
         report = json.dumps(measure(found).get_metric(True, calibration, cut), indent=2)
         print(report)
         if metric_file:
@@ -71,9 +64,10 @@ def _run(args: argparse.Namespace) -> None:
                 stream.write(report + "\n")
         if answer_file:
             answers = (
-                decide(each, calibration, cut, False)
-                for each in found
-                if isinstance(each, Evidence)
+                decide(each, calibration, cut, False) for each in found if isinstance(each, NBest)
             )
             with open_output(answer_file) as stream:
                 write_jsonl(answers, stream)
+
+
+COMMAND = Command("evaluate", "Score a reader on labelled questions.", _add_arguments, _run)

@@ -7,44 +7,29 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from allennlp.commands.subcommand import Subcommand
 from allennlp.common import Params
 from allennlp.common.params import parse_overrides, with_overrides
-from overrides import override
 
 from qa_plugins.archives.layout import INITIAL_WEIGHTS
 from qa_plugins.archives.packing import settings
-from qa_plugins.commands.common import MODEL_HELP, add_include_package, friendly
+from qa_plugins.commands.common import MODEL_HELP, Command
 from qa_plugins.commands.train import refuse_existing_run, run_training
+from qa_plugins.datasets.reading import read_examples
 from qa_plugins.downloads import downloaded, is_url
 from qa_plugins.errors import InputError
-from qa_plugins.files import replacing
-from qa_plugins.squad.reading import read_examples
+from qa_plugins.writing import replacing
 
 
-@Subcommand.register("qa-finetune")
-class FinetuneCommand(Subcommand):
-    requires_plugins = False
-
-    @override
-    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
-        description = "Continue training a reader on your own labelled questions."
-        subparser = parser.add_parser(self.name, description=description, help=description)
-        subparser.add_argument("model", help=MODEL_HELP)
-        subparser.add_argument("train_file", help="labelled questions to learn from")
-        subparser.add_argument("dev_file", help="others, to choose the epoch and to calibrate")
-        subparser.add_argument(
-            "-s", "--serialization-dir", default="runs/finetuned", help="run folder"
-        )
-        subparser.add_argument("-o", "--overrides", default="", help="as for train")
-        subparser.add_argument(
-            "-r", "--recover", action="store_true", help="continue a stopped run"
-        )
-        subparser.add_argument("-f", "--force", action="store_true", help="replace the run folder")
-        subparser.add_argument("--file-friendly-logging", action="store_true", help="as for train")
-        add_include_package(subparser)
-        subparser.set_defaults(func=_run, node_rank=0, dry_run=False)
-        return subparser
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help=MODEL_HELP)
+    parser.add_argument("train_file", help="labelled questions to learn from")
+    parser.add_argument("dev_file", help="others, to choose the epoch and to calibrate")
+    parser.add_argument("-s", "--serialization-dir", default="runs/finetuned", help="run folder")
+    parser.add_argument("-o", "--overrides", default="", help="as for train")
+    parser.add_argument("-r", "--recover", action="store_true", help="continue a stopped run")
+    parser.add_argument("-f", "--force", action="store_true", help="replace the run folder")
+    parser.add_argument("--file-friendly-logging", action="store_true", help="as for train")
+    parser.set_defaults(node_rank=0, dry_run=False)
 
 
 def _vector_source(config: dict[str, Any]) -> str | None:
@@ -62,9 +47,8 @@ def _vector_source(config: dict[str, Any]) -> str | None:
     return None
 
 
-@friendly
 def _run(args: argparse.Namespace) -> None:
-    from qa_plugins.inference.loading import opened
+    from qa_plugins.backends.opening import opened
     from qa_plugins.training.finetuning import finetuning_config, prepare_run
 
     folder = Path(args.serialization_dir)
@@ -84,3 +68,8 @@ def _run(args: argparse.Namespace) -> None:
                 shutil.rmtree(folder)
     args.recover, args.force = True, False
     run_training(Params.from_file(folder / "config.json"), args)
+
+
+COMMAND = Command(
+    "finetune", "Continue training a reader on your own labelled questions.", _add_arguments, _run
+)

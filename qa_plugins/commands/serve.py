@@ -1,35 +1,26 @@
-"""`allennlp qa-serve`."""
+"""`qa serve`, and `allennlp qa-serve`."""
 
 import argparse
 import ipaddress
 import socket
 import sys
 
-from allennlp.commands.subcommand import Subcommand
-from overrides import override
-
-from qa_plugins.commands.common import add_reader_command, friendly
+from qa_plugins.commands.common import DEFAULT_MODEL, MODEL_HELP, Command, add_device
 from qa_plugins.errors import InputError
 from qa_plugins.memory import share_heap_between_threads
 
 
-@Subcommand.register("qa-serve")
-class ServeCommand(Subcommand):
-    requires_plugins = False
-
-    @override
-    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
-        subparser = add_reader_command(parser, self.name, "Serve a page and a JSON API.", _run)
-        subparser.add_argument("--port", type=int, default=8000, help="0 takes a free one")
-        subparser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
-        return subparser
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", default=DEFAULT_MODEL, help=MODEL_HELP)
+    add_device(parser)
+    parser.add_argument("--port", type=int, default=8000, help="0 takes a free one")
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
 
 
-@friendly
 def _run(args: argparse.Namespace) -> None:
     import uvicorn
 
-    from qa_plugins.inference.loading import load
+    from qa_plugins.loading import load
     from qa_plugins.serving.app import create_app
 
     share_heap_between_threads()
@@ -47,3 +38,6 @@ def _run(args: argparse.Namespace) -> None:
     app = create_app(load(args.model, cuda_device=args.cuda_device), hosts)
     print(f"serving http://{name}:{port}/", file=sys.stderr, flush=True)
     uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
+
+
+COMMAND = Command("serve", "Serve a page and a JSON API.", _add_arguments, _run)

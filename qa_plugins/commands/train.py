@@ -16,13 +16,8 @@ from overrides import override
 from torch.multiprocessing import ProcessRaisedException
 
 from qa_plugins.archives.packing import uses_plugin
-from qa_plugins.commands.common import (
-    add_include_package,
-    friendly,
-    is_config_error,
-    option,
-    run_stock,
-)
+from qa_plugins.commands.error_handler import handle_errors, is_config_error
+from qa_plugins.commands.stock import option, run_stock, with_plugins
 from qa_plugins.compat.patches import QUIET_VARIABLE, experiments_folder
 from qa_plugins.errors import InputError
 
@@ -40,7 +35,9 @@ class TrainCommand(Train):
         option(subparser, "param_path").help = "a config file, or a shipped experiment's name"
         folder = option(subparser, "serialization_dir")
         folder.required, folder.help = False, f"{folder.help} (default = runs/<experiment>)"
-        add_include_package(subparser)
+        subparser.add_argument(
+            "--include-package", action="append", default=[], help="import your own parts first"
+        )
         subparser.set_defaults(func=_train)
         return subparser
 
@@ -56,7 +53,8 @@ def find_experiment(name: str) -> str:
     raise InputError(f"{name}: no such file. The experiments are: {', '.join(sorted(shipped))}")
 
 
-@friendly
+@handle_errors
+@with_plugins
 def _train(args: argparse.Namespace) -> None:
     name, args.param_path = args.param_path, find_experiment(args.param_path)
     args.serialization_dir = args.serialization_dir or str(Path("runs", Path(args.param_path).stem))

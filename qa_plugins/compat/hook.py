@@ -7,14 +7,6 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from importlib.machinery import ModuleSpec
 
-SECOND_LINE = "pip install --no-deps allennlp==2.10.1 allennlp-models==2.10.1"
-
-
-class NotInstalledError(ModuleNotFoundError):
-    def __init__(self, name: str) -> None:
-        advice = f"Finish the set-up with:\n\n    {SECOND_LINE}\n"
-        super().__init__(f"{name} is not installed. {advice}", name=name)
-
 
 class AllenNlpFinder:
     @staticmethod

@@ -2,7 +2,7 @@
 
 import sys
 
-from qa_plugins.compat.hook import NotInstalledError
+from qa_plugins.errors import NotInstalledError
 
 
 def run() -> None:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 
-from qa_plugins.compat.hook import AllenNlpFinder, NotInstalledError
+from qa_plugins.compat.hook import AllenNlpFinder
 from qa_plugins.compat.imports import adapted_import
+from qa_plugins.errors import NotInstalledError
 from qa_plugins.memory import collector_paused
 
 # Each function gets the module before anything can import a name from it.

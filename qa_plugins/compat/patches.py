@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from qa_plugins.files import replacing
+from qa_plugins.writing import replacing
 
 QUIET_VARIABLE = "QA_PLUGINS_QUIET"  # in the environment, so that spawned workers inherit it
 EXPERIMENT_VARIABLES = (

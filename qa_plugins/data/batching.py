@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from allennlp.data import Batch, Instance, Vocabulary
@@ -12,40 +12,14 @@ from more_itertools import chunked
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
+from qa_plugins.answering.pools import look_ahead
+from qa_plugins.answering.windows import Window
 from qa_plugins.data.dataset_reader import SquadReader
-from qa_plugins.data.windows import Window
 from qa_plugins.device import compute_dtype
-from qa_plugins.squad.examples import BadRow
 
-DEFAULT_BATCH_SIZE = 32
-_BATCHES_SORTED_TOGETHER = 64
 _CPU_TOKENS_AT_ONCE = 5120
 _GPU_BYTES_A_TOKEN = 750_000  # about twice what the hungriest experiment was seen to take
 _ORDINARY_LENGTH = 200  # tokens of a longer window count for more, as attention's memory does
-
-Question = TypeVar("Question", bound=list[Window] | BadRow)
-
-
-def look_ahead(batch_size: int) -> int:
-    """How many windows are sorted together. At batch size 1, each row is answered as it comes."""
-    return 1 if batch_size == 1 else batch_size * _BATCHES_SORTED_TOGETHER
-
-
-def pools(questions: Iterable[Question], batch_size: int) -> Iterator[list[Question]]:
-    """Runs of whole questions whose windows are sorted together.
-
-    Validation and prediction both batch this way, so that they round alike in bf16.
-    """
-    pool: list[Question] = []
-    size = 0
-    for question in questions:
-        pool.append(question)
-        size += 1 if isinstance(question, BadRow) else len(question)
-        if size >= look_ahead(batch_size):
-            yield pool
-            pool, size = [], 0
-    if pool:
-        yield pool
 
 
 def sorted_batches(windows: Iterable[Window], batch_size: int) -> Iterator[list[Window]]:
@@ -82,7 +56,7 @@ def to_device(tensors: dict[str, Any], device: torch.device) -> dict[str, Any]:
     return tree_map_only(Tensor, lambda t: t.pin_memory().to(device, non_blocking=True), tensors)
 
 
-def part_tokens(model: nn.Module) -> int:
+def micro_batch_tokens(model: nn.Module) -> int:
     """How many tokens to learn from at once.
 
     On a CPU, smaller parts keep fp32 states in the cache, but LSTMs gain more from rows.
@@ -94,7 +68,7 @@ def part_tokens(model: nn.Module) -> int:
     return _CPU_TOKENS_AT_ONCE if recurrent or narrow else _CPU_TOKENS_AT_ONCE // 2
 
 
-def in_parts(
+def micro_batches(
     batch: dict[str, Any], limit: int, lanes: int = 1
 ) -> Iterator[tuple[dict[str, Any], float]]:
     """Splits a batch of long windows, since memory would otherwise follow the longest.

@@ -9,8 +9,8 @@ from allennlp.data import Token, TokenIndexer, Vocabulary
 from allennlp.data.fields import TextField
 from overrides import override
 
-from qa_plugins.data.indexers.base import ArrayIndexer
-from qa_plugins.data.text import Segment
+from qa_plugins.answering.text import Segment
+from qa_plugins.data.indexers import ArrayIndexer
 
 # oneDNN and cuDNN prepare a kernel for each shape, so lengths are rounded up to a few.
 _LENGTH_STEP = 8
@@ -23,7 +23,7 @@ class SegmentField(TextField):
         self.segment, self.partner = segment, partner
         self._token_indexers: dict[str, TokenIndexer] | None = None
         self._indexed_tokens: dict[str, Any] | None = None
-        self._vocab: Vocabulary | None = None
+        self._vocab: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.segment, self.partner)

@@ -1,6 +1,5 @@
 """Finds pretrained models, by hub name or folder, and keeps their small files with the run."""
 
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -114,12 +113,3 @@ def transformer_xl_files(model_name: str, serialization_dir: str | None) -> Path
             shutil.copyfile(model_file(model_name, name), folder / name)
 
     return asset(serialization_dir, _asset_name(model_name), copy)
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(
-            f"the pretrained model's {path.name} is not valid JSON: {error}"
-        ) from error

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 from more_itertools import chunked
 
+from qa_plugins.answering import words as splitting
+from qa_plugins.answering.characters import encodable
+from qa_plugins.answering.text import Text
 from qa_plugins.cache import Store, digest
-from qa_plugins.data import tokenizers
-from qa_plugins.data.text import Text
 
 Words = dict[str, list[str]]  # by source
 
@@ -25,7 +26,7 @@ def remembered_words(sources: Iterable[str]) -> Words:
     distinct = list(dict.fromkeys(sources))
     if sum(map(len, distinct)) < _CACHED_FROM_CHARACTERS:
         return {}
-    rules = digest(version("spacy"), Path(tokenizers.__file__).read_bytes())
+    rules = digest(version("spacy"), Path(splitting.__file__).read_bytes())
     groups = list(chunked(distinct, _TEXTS_TOGETHER))
     stored = Store("words", _CACHE_GIGABYTES).fetch(
         [digest(rules, *group) for group in groups],
@@ -36,13 +37,13 @@ def remembered_words(sources: Iterable[str]) -> Words:
 
 def _positions(sources: Sequence[str]) -> bytes:
     """How many words each text has, then where they all start and end in the joined texts."""
-    words = [tokenizers.WordTokenizer().split(source).words for source in sources]
-    joined = Text(" ".join(sources), list(chain(*words)), tokenizers.word_offsets)
-    return np.concatenate([list(map(len, words)), *joined.offsets[:2]], dtype=np.int32).tobytes()
+    words = [splitting.WordSplitter().split(source).words for source in sources]
+    joined = Text(" ".join(sources), list(chain(*words)), splitting.word_offsets)
+    return np.concatenate([list(map(len, words)), *joined.offsets], dtype=np.int32).tobytes()
 
 
 def _words(sources: Sequence[str], stored: bytes) -> list[list[str]]:
     counts, places = np.split(np.frombuffer(stored, np.int32), [len(sources)])
-    joined = tokenizers.encodable(" ".join(sources))
+    joined = encodable(" ".join(sources))
     words = map(sys.intern, map(joined.__getitem__, map(slice, *places.reshape(2, -1).tolist())))
     return [list(islice(words, count)) for count in counts.tolist()]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from more_itertools import chunked
 
+from qa_plugins.answering.spacy_pipelines import find_pipeline, load_pipeline
 from qa_plugins.cache import Store, digest
-from qa_plugins.data.pipelines import find_pipeline, load_pipeline
 from qa_plugins.downloads import is_url, local_path
 from qa_plugins.errors import InputError
 from qa_plugins.files import open_bytes

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from allennlp.data import Instance, Vocabulary
 
+from qa_plugins.answering.featurizers.base import Counts
+from qa_plugins.answering.featurizers.features import DOCUMENT_FREQUENCIES
+from qa_plugins.answering.featurizers.words import spellings
 from qa_plugins.archives.layout import weights_are_stored
-from qa_plugins.data.indexers.base import Counts
-from qa_plugins.data.indexers.words import spellings
 from qa_plugins.data.vectors import NONE, read_vectors
 
 WORDS = "tokens"
 CHARACTERS = "token_characters"
-DOCUMENT_FREQUENCIES = "document_frequencies"  # entries are "word count"
 MIN_COUNT = 2  # rarer characters, and rarer words without vectors, train the unknown one
 
 

@@ -23,10 +23,14 @@ class Targets(NamedTuple):
         no_answer_weight: float,
         span: Tensor,
         plausible_span: Tensor,
+        more_spans: Tensor | None = None,
         distribution: Tensor | None = None,
     ) -> "Targets":
         if distribution is None:
             positions = _one_hot(span, mask)
+            if more_spans is not None:  # (batch, spans, 2); all labelled spans share the target
+                positions = positions + _one_hot(more_spans, mask).sum(1)
+                positions = positions / positions.sum(-1, keepdim=True).clamp(min=1)
         else:
             positions = torch.nn.functional.pad(
                 distribution, (0, mask.size(1) - distribution.size(2))

@@ -9,8 +9,8 @@ from allennlp.models import Model
 from overrides import override
 from torch import Tensor
 
-from qa_plugins.decoding.spans import Scores
 from qa_plugins.models.losses import Targets
+from qa_plugins.models.scores import Scores
 from qa_plugins.models.span import SpanModel
 from qa_plugins.modules.embedders.sieve import SieveEmbedder
 from qa_plugins.modules.pair import Pair
@@ -30,7 +30,7 @@ class SieveModel(SpanModel):
     def _scores_and_loss(
         self, question: TextFieldTensors, passage: TextFieldTensors, labels: dict[str, Tensor]
     ) -> tuple[Scores, Tensor | None]:
-        states, logits, read = self.embedder.sift(passage)
+        states, logits, read = self.embedder.prune(passage)
         offered, kept = read[..., :-1], read[..., -1]
         pair = Pair(states[:, :1], kept[:, :1], states, kept)
         if not labels:

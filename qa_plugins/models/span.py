@@ -16,22 +16,25 @@ from allennlp.nn.util import get_text_field_mask
 from overrides import override
 from torch import Tensor
 
+from qa_plugins.answering.calibration import Calibration
+from qa_plugins.answering.evaluation import Evaluation
+from qa_plugins.answering.nbest import NBest
+from qa_plugins.answering.spans import AnswerLength, WindowSpans, best_spans
+from qa_plugins.answering.windows import Window
 from qa_plugins.archives.layout import BEST_WEIGHTS
 from qa_plugins.archives.packing import whole_weights
-from qa_plugins.data.windows import Window
-from qa_plugins.decoding.calibration import Calibration
-from qa_plugins.decoding.metric import SquadMetric
-from qa_plugins.decoding.spans import Evidence, Scores, gather_evidence
+from qa_plugins.datasets.examples import Example
 from qa_plugins.device import autocast
 from qa_plugins.errors import InputError
 from qa_plugins.models.losses import Targets, span_loss
+from qa_plugins.models.metric import SquadMetric
+from qa_plugins.models.scores import Scores
 from qa_plugins.modules.encoders.base import build_encoder, encode_pair
 from qa_plugins.modules.heads.base import Head
 from qa_plugins.modules.interactions.base import Interaction
 from qa_plugins.modules.linear import pack_linear_layers
 from qa_plugins.modules.masking import mask_bias
 from qa_plugins.modules.pair import Pair
-from qa_plugins.squad.examples import Example
 
 
 @Model.register("qa_span")
@@ -40,7 +43,8 @@ class SpanModel(Model):
 
     Without an `interaction`, the embedder must read the question and the passage together, as a
     transformer does. `no_answer_factor` fixes s, which is otherwise fitted on validation data.
-    `no_answer_weight` scales the loss of unanswerable windows.
+    `no_answer_weight` scales the loss of unanswerable windows. `max_answer_length` is a hard
+    cap; without it, training finds the usual length in its data, and a clear answer may be longer.
     """
 
     default_predictor = "qa_reader"
@@ -52,7 +56,7 @@ class SpanModel(Model):
         head: Lazy[Head],
         encoder: Lazy[Seq2SeqEncoder] | None = None,
         interaction: Lazy[Interaction] | None = None,
-        max_answer_length: int = 30,
+        max_answer_length: int | None = None,
         abstains: bool = True,
         no_answer_factor: float | None = None,
         no_answer_weight: float = 1.0,
@@ -61,7 +65,7 @@ class SpanModel(Model):
         serialization_dir: str | None = None,
     ) -> None:
         super().__init__(vocab, regularizer, serialization_dir)
-        if max_answer_length < 1:
+        if max_answer_length is not None and max_answer_length < 1:
             raise ConfigurationError("max_answer_length must be at least 1")
         if no_answer_factor is not None and no_answer_factor <= 0:
             raise ConfigurationError("no_answer_factor must be above 0")
@@ -76,13 +80,14 @@ class SpanModel(Model):
         width = self.interaction.get_output_dim() if self.interaction else width
         self.head = head.construct(input_dim=width, question_dim=self.question_dim)
         self.register_buffer("calibration_values", torch.tensor(Calibration().flat()).double())
+        self.register_buffer("usual_length", torch.tensor(AnswerLength().units))
         if initializer:
             initializer(self)
         pack_linear_layers(self)
 
         self.fits_calibration = False  # only a trainer turns it on, so test data never tunes it
         self._metric = SquadMetric()
-        self._evidence: dict[Example, Evidence] = {}
+        self._unfinished: dict[Example, list[WindowSpans]] = {}
 
     @property
     def device(self) -> torch.device:
@@ -96,7 +101,16 @@ class SpanModel(Model):
         fixed = self.no_answer_factor
         return stored if fixed is None else stored._replace(log_factor=math.log(fixed))
 
-    def calibrate(self, metric: SquadMetric, factor: float | None = None) -> None:
+    @property
+    def answer_length(self) -> AnswerLength:
+        cap = self.max_answer_length
+        return AnswerLength(int(self.usual_length)) if cap is None else AnswerLength(cap, True)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        state.setdefault(f"{prefix}usual_length", self.usual_length)  # formats 1 and 2 lack it
+        super()._load_from_state_dict(state, prefix, *args)
+
+    def calibrate(self, metric: Evaluation, factor: float | None = None) -> None:
         """Fits `confidence`, and s too unless it is given here or fixed by the config."""
         start = self.calibration
         if factor is not None:
@@ -152,19 +166,24 @@ class SpanModel(Model):
         return Scores(start, end, start[:, 0] + end[:, 0]), loss
 
     def _record(self, scores: Scores, windows: list[Window]) -> None:
-        gather_evidence(scores, windows, self._evidence, self.max_answer_length)
-        for example in dict.fromkeys(window.example for window in windows):
-            if not self._evidence[example].windows_left:
-                self._score_question(example)
+        length = self.answer_length
+        for window, logits in zip(windows, scores.rows(), strict=True):
+            found = self._unfinished.setdefault(window.example, [])
+            found.append(best_spans(window, logits, length))
+            if len(found) == window.siblings:
+                self._score_question(window.example)
 
     def _score_question(self, example: Example) -> None:
-        self._metric(self._evidence.pop(example), [gold.text for gold in example.answers or ()])
+        golds = [gold.text for gold in example.answers or ()]
+        self._metric(NBest.of(self._unfinished.pop(example)), golds)
 
     @override
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
         if self.training or not reset:
             return {}
-        for example in list(self._evidence):  # a loader's limit can cut a question's windows short
+        for example in list(
+            self._unfinished
+        ):  # a loader's limit can cut a question's windows short
             self._score_question(example)
         if self.fits_calibration:
             self.calibrate(self._metric)

@@ -7,8 +7,8 @@ from allennlp.models import Model
 from overrides import override
 from torch import Tensor
 
-from qa_plugins.decoding.spans import Scores
 from qa_plugins.models.losses import Targets, span_loss
+from qa_plugins.models.scores import Scores
 from qa_plugins.models.span import SpanModel
 from qa_plugins.modules.heads.base import AttentionPool, ExactLinear
 from qa_plugins.modules.heads.pointer import PointerHead

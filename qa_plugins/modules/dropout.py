@@ -6,7 +6,7 @@ import torch
 from allennlp.common.checks import ConfigurationError
 from torch import Tensor, nn
 
-from qa_plugins.lanes import generator
+from qa_plugins.threads import generator
 
 _OFFSETS = 2**21
 

@@ -15,7 +15,7 @@ _SENTENCE_GAP = 10  # a full stop counts as this many more
 _HORIZON = 150  # weights fall no further, since processors are slow on denormal numbers
 
 
-class Clues(NamedTuple):
+class GateFeatures(NamedTuple):
     """What the pieces alone say. Each is (batch, length), but for the last two."""
 
     question: Tensor
@@ -25,7 +25,7 @@ class Clues(NamedTuple):
     far: Tensor
 
     @classmethod
-    def of(cls, ids: Tensor, mask: Tensor, types: Tensor, full_stop: int) -> "Clues":
+    def of(cls, ids: Tensor, mask: Tensor, types: Tensor, full_stop: int) -> "GateFeatures":
         """For BERT's layout: a first token, the question, a separator, the passage, another."""
         second = types > 0
         others = (ids[:, :, None] == ids[:, None]) & (second[:, :, None] != second[:, None])
@@ -47,25 +47,27 @@ class Gate(nn.Module):
         self.around = nn.Linear(3 * _WIDTH, _WIDTH)
         self.score = ExactLinear(_WIDTH, 2)
 
-    def forward(self, states: Tensor, rows: PaddedRows, clues: Clues) -> Tensor:
+    def forward(self, states: Tensor, rows: PaddedRows, features: GateFeatures) -> Tensor:
         """(batch, length): logits of the answer's place, where position 0 is no answer."""
         own = rows.spread(self.narrow(states))
-        asked = (clues.question / clues.question.sum(1, keepdim=True))[:, None] @ own
-        own = self.token(torch.cat([own, own * clues.matches[..., None], own * asked], -1)).relu()
-        open_ = clues.passage & rows.mask
+        asked = (features.question / features.question.sum(1, keepdim=True))[:, None] @ own
+        own = self.token(
+            torch.cat([own, own * features.matches[..., None], own * asked], -1)
+        ).relu()
+        open_ = features.passage & rows.mask
         heard = own * open_[..., None]
-        seen = torch.cat([own, clues.near @ heard, clues.far @ heard], -1)
+        seen = torch.cat([own, features.near @ heard, features.far @ heard], -1)
         here, nowhere = self.score(self.around(seen).relu()).unbind(-1)
         return torch.cat([nowhere[:, :1], (here + mask_bias(open_, here.dtype))[:, 1:]], 1)
 
 
 @torch.no_grad()
-def worth_reading(logits: Tensor, clues: Clues, threshold: Tensor | float) -> Tensor:
+def keep_mask(logits: Tensor, features: GateFeatures, threshold: Tensor | float) -> Tensor:
     """Tokens around which the answer's chance, for each piece, is at least `threshold`.
 
     The question always stays, and so does the likeliest stretch of the passage.
     """
-    chances = logits.softmax(-1) * clues.passage
+    chances = logits.softmax(-1) * features.passage
     with torch.autocast(logits.device.type, enabled=False):
-        density = (clues.near @ chances[..., None])[..., 0] * clues.passage
-    return ~clues.passage | (density >= (density.amax(1, keepdim=True) / 2).clamp(max=threshold))
+        density = (features.near @ chances[..., None])[..., 0] * features.passage
+    return ~features.passage | (density >= (density.amax(1, keepdim=True) / 2).clamp(max=threshold))

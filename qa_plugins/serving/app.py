@@ -14,16 +14,16 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect
 
-from qa_plugins.decoding.answers import DEFAULT_THRESHOLD, Failure, decide
-from qa_plugins.decoding.spans import Evidence
+from qa_plugins.analysis.inspection import inspect
+from qa_plugins.answering.answers import DEFAULT_THRESHOLD, Failure, decide
+from qa_plugins.answering.nbest import NBest
+from qa_plugins.answering.reader import Reader
+from qa_plugins.datasets.examples import BadRow
+from qa_plugins.datasets.layouts import example_from
+from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import MAX_TOP_K
-from qa_plugins.inference.inspection import inspect
-from qa_plugins.inference.reader import Reader
 from qa_plugins.serving import schemas
 from qa_plugins.serving.batcher import Batcher, OverloadedError
-from qa_plugins.squad.examples import BadRow
-from qa_plugins.squad.layouts import example_from
-from qa_plugins.squad.reading import read_examples
 
 MAX_BODY_BYTES = 20_000_000
 MAX_ROWS = 1000
@@ -72,7 +72,7 @@ class _Bodies:
 
 
 def create_app(reader: Reader, allowed_hosts: Sequence[str] = ("*",)) -> FastAPI:
-    batcher, bodies, calibration = Batcher(reader), _Bodies(), reader.model.calibration
+    batcher, bodies, calibration = Batcher(reader), _Bodies(), reader.calibration
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -84,7 +84,7 @@ def create_app(reader: Reader, allowed_hosts: Sequence[str] = ("*",)) -> FastAPI
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=list(allowed_hosts))
     _add_error_rows(app)
 
-    def to_row(found: Evidence | BadRow, top_k: int | None, threshold: float) -> dict[str, Any]:
+    def to_row(found: NBest | BadRow, top_k: int | None, threshold: float) -> dict[str, Any]:
         if isinstance(found, BadRow):
             return Failure(found.id, str(found)).to_json()
         result = decide(found, calibration, threshold, top_k is not None)
@@ -121,9 +121,9 @@ def create_app(reader: Reader, allowed_hosts: Sequence[str] = ("*",)) -> FastAPI
     async def inspect_one(request: Request) -> Response:
         """What the page shows: the answer, its rivals, and the attention behind it."""
 
-        def finish(found: list[Evidence | BadRow]) -> dict[str, Any]:
+        def finish(found: list[NBest | BadRow]) -> dict[str, Any]:
             row = to_row(found[0], 5, DEFAULT_THRESHOLD)
-            if isinstance(found[0], Evidence):
+            if isinstance(found[0], NBest):
                 seen = inspect(reader, found[0])
                 maps = {
                     each.title: each.weights[0].astype(float).round(4).tolist()

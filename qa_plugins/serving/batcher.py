@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from qa_plugins.decoding.spans import Evidence
-from qa_plugins.inference.reader import Reader
-from qa_plugins.squad.examples import BadRow, Example
+from qa_plugins.answering.nbest import NBest
+from qa_plugins.answering.reader import Reader
+from qa_plugins.datasets.examples import BadRow, Example
 
 MAX_WAITING_ROWS = 4096
 MAX_WAITING_CHARACTERS = 50_000_000
@@ -25,7 +25,7 @@ class OverloadedError(Exception):
 class _Job(NamedTuple):
     rows: list[Example | BadRow]
     top_k: int
-    finish: Callable[[list[Evidence | BadRow]], Any]  # runs in the lane's thread
+    finish: Callable[[list[NBest | BadRow]], Any]  # runs in the lane's thread
     result: Future[Any]
 
 
@@ -51,7 +51,7 @@ class Batcher:
         self,
         rows: list[Example | BadRow],
         top_k: int,
-        finish: Callable[[list[Evidence | BadRow]], Any],
+        finish: Callable[[list[NBest | BadRow]], Any],
     ) -> Any:
         size = sum(map(_characters, rows))
         is_long = size > _LONG_CHARACTERS
@@ -87,9 +87,9 @@ class Batcher:
     def _answer(self, jobs: list[_Job]) -> None:
         try:
             top_k = max((job.top_k for job in jobs), default=1)
-            found: dict[Example | BadRow, Evidence | BadRow] = {}
+            found: dict[Example | BadRow, NBest | BadRow] = {}
             for rows in _alike([row for job in jobs for row in job.rows]):
-                found.update(zip(rows, self._reader.evidence(rows, top_k), strict=True))
+                found.update(zip(rows, self._reader.nbest(rows, top_k), strict=True))
             results = [job.finish([found[row] for row in job.rows]) for job in jobs]
         except Exception as error:
             if len(jobs) == 1:

@@ -6,14 +6,21 @@ from typing import Any
 from allennlp.training import TrainerCallback
 from overrides import override
 
+from qa_plugins.training.loader import WindowLoader
+
 
 @TrainerCallback.register("qa_calibration")
 class CalibrationCallback(TrainerCallback):
-    """Lets each validation fit s and `confidence`, in time to be saved with the best weights."""
+    """Lets each validation fit s and `confidence`, in time to be saved with the best weights.
+
+    It also raises the model's usual length of answer to cover the training data's.
+    """
 
     @override(check_signature=False)
     def on_start(self, trainer: Any, is_primary: bool = True, **kwargs: Any) -> None:
         trainer.model.fits_calibration = True
+        if isinstance(trainer.data_loader, WindowLoader):
+            trainer.model.usual_length.clamp_(min=trainer.data_loader.usual_answer_length())
 
     @override(check_signature=False)
     def on_end(self, trainer: Any, **kwargs: Any) -> None:

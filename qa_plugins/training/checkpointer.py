@@ -8,7 +8,7 @@ from allennlp.training import Checkpointer, Trainer
 from allennlp.training.trainer import TrainerCheckpoint
 from overrides import override
 
-from qa_plugins.archives.layout import FORMAT_VERSION, PLAIN_VERSION
+from qa_plugins.archives.layout import FORMAT_VERSION
 from qa_plugins.archives.tensors import load_tensors, save_tensors
 from qa_plugins.errors import InputError
 
@@ -44,7 +44,7 @@ class AtomicCheckpointer(Checkpointer):
         self._last_save_num_epochs_completed = epochs
         self._last_save_num_batches_in_epoch_completed = batches
         if trainer._primary:
-            contents = {"format_version": PLAIN_VERSION, "model": model_state, "trainer": state}
+            contents = {"format_version": FORMAT_VERSION, "model": model_state, "trainer": state}
             save_tensors(
                 contents, Path(self._serialization_dir, f"checkpoint_e{epochs}_b{batches}.th")
             )

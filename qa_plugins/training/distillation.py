@@ -11,14 +11,15 @@ from allennlp.data.fields import TensorField
 from more_itertools import chunked
 from overrides import override
 
+from qa_plugins.answering.reader import Reader, reporting
+from qa_plugins.answering.spans import CharSpan, best_spans
+from qa_plugins.answering.windows import NO_ANSWER, NO_TARGET, Window
+from qa_plugins.backends.opening import opened
 from qa_plugins.cache import Store, digest
-from qa_plugins.data.windows import NO_ANSWER, NO_TARGET, Window
+from qa_plugins.datasets.examples import BadRow, Example
+from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
-from qa_plugins.inference.loading import opened
-from qa_plugins.inference.reader import Reader, reporting
 from qa_plugins.modules.identity import fingerprint
-from qa_plugins.squad.examples import BadRow, Example
-from qa_plugins.squad.reading import read_examples
 from qa_plugins.training.loader import WindowLoader, worker
 
 # One row for each of the teacher's best spans. A span's score is its log-odds against no answer.
@@ -122,8 +123,8 @@ def with_neighbours(examples: Sequence[Example], copies: float) -> Iterator[Exam
 
 def opinions(teacher: str, examples: Sequence[Example]) -> list[np.ndarray]:
     """Stored as they are made, so an interrupted run, or another student, does not pay again."""
-    with opened(teacher) as (reader, config, _):
-        identity = fingerprint(reader.model, config["dataset_reader"], config["model"])
+    with opened(teacher) as (reader, config, _, model, _):
+        identity = fingerprint(model, config["dataset_reader"], config["model"])
         store = Store(f"teacher-{identity}", max_gigabytes=50)
         found: list[np.ndarray] = []
         with reporting(reader, "asking the teacher", len(examples), worker()[0] == 0) as bar:
@@ -136,13 +137,21 @@ def opinions(teacher: str, examples: Sequence[Example]) -> list[np.ndarray]:
 
 
 def _ask(reader: Reader, examples: list[Example], chosen: list[int]) -> list[bytes]:
+    decode = partial(
+        best_spans, length=reader.backend.answer_length, top_k=_SPANS_KEPT, overlapping=True
+    )
     answers = []
-    for evidence in reader.evidence((examples[index] for index in chosen), _SPANS_KEPT):
-        if isinstance(evidence, BadRow):
-            raise InputError(f"the teacher cannot read {evidence}")
-        offset = reader.model.calibration.log_factor
-        if not reader.model.abstains:
-            offset = evidence.best_score - _CERTAIN
-        rows = [(*place, score - offset) for place, score in evidence.spans.items()]
+    for found in reader.read((examples[index] for index in chosen), decode):
+        if isinstance(found, BadRow):
+            raise InputError(f"the teacher cannot read {found}")
+        scores: dict[CharSpan, float] = {}
+        for window, spans, _ in found:  # overlapping windows see some spans twice
+            for place, score in spans.items():
+                scores[place] = max(score + window.log_prior, scores.get(place, -np.inf))
+        ranked = sorted(scores.items(), key=lambda item: -item[1])[:_SPANS_KEPT]
+        offset = reader.calibration.log_factor
+        if ranked and offset == -np.inf:
+            offset = ranked[0][1] - _CERTAIN
+        rows = [(*place, score - offset) for place, score in ranked]
         answers.append(np.array(rows, OPINION).tobytes())
     return answers

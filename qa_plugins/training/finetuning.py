@@ -8,12 +8,12 @@ from typing import Any
 
 from allennlp.data import Vocabulary
 
+from qa_plugins.answering.featurizers.words import spellings
 from qa_plugins.archives.layout import ASSETS, INITIAL_WEIGHTS
 from qa_plugins.archives.tensors import save_tensors
-from qa_plugins.data.indexers.words import spellings
+from qa_plugins.backends.opening import Opened
 from qa_plugins.data.vectors import NONE
 from qa_plugins.data.vocabulary import CHARACTERS, MIN_COUNT, WORDS, count_items, words_to_know
-from qa_plugins.inference.loading import Opened
 from qa_plugins.modules.embedders.characters import CharacterEmbedder
 from qa_plugins.modules.embedders.sieve import SieveEmbedder
 from qa_plugins.modules.embedders.transformer import TransformerEmbedder
@@ -23,7 +23,7 @@ from qa_plugins.training.loader import WindowLoader
 
 def finetuning_config(base: Opened, train: str, dev: str) -> dict[str, Any]:
     """The model and its reader, under a short and gentle schedule."""
-    modules = base.reader.model.modules()
+    modules = base.model.modules()
     pretrained = any(
         isinstance(each, TransformerEmbedder | SieveEmbedder)
         and next(each.parameters()).requires_grad
@@ -50,15 +50,15 @@ def finetuning_config(base: Opened, train: str, dev: str) -> dict[str, Any]:
 
 def save_model_files(base: Opened, folder: Path) -> None:
     """The vocabulary and assets that the model's config needs beside it."""
-    base.reader.model.vocab.save_to_files(str(folder / "vocabulary"))
+    base.model.vocab.save_to_files(str(folder / "vocabulary"))
     if (base.folder / ASSETS).exists():
         shutil.copytree(base.folder / ASSETS, folder / ASSETS)
 
 
 def prepare_run(base: Opened, train: str, vectors: str | None, folder: Path) -> None:
     """Leaves `folder` as a run that was stopped before its first step."""
-    model = base.reader.model
-    counter = count_items(WindowLoader(base.reader.dataset_reader, train).iter_instances())
+    model = base.model
+    counter = count_items(WindowLoader(base.dataset_reader, train).iter_instances())
     for module in model.modules():
         if isinstance(module, WordEmbedder) and (vectors or not module.frozen):
             source = vectors if vectors and module.frozen else NONE

@@ -11,20 +11,19 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
 from overrides import override
 
+from qa_plugins.answering.pools import DEFAULT_BATCH_SIZE, pools
+from qa_plugins.answering.windows import NO_ANSWER, NO_TARGET, Window
 from qa_plugins.data.batching import (
-    DEFAULT_BATCH_SIZE,
-    pools,
     shuffled_batches,
     sorted_batches,
     to_device,
     to_tensors,
 )
 from qa_plugins.data.dataset_reader import SquadReader
-from qa_plugins.data.windows import NO_ANSWER, NO_TARGET, Window
+from qa_plugins.datasets.examples import Example
+from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
 from qa_plugins.memory import collector_paused
-from qa_plugins.squad.examples import Example
-from qa_plugins.squad.reading import read_examples
 from qa_plugins.training.prefetching import prefetched, useful_workers
 
 
@@ -98,6 +97,15 @@ class WindowLoader(DataLoader):
         # All workers take as many steps, so up to workers - 1 batches come twice.
         steps = self._batches_per_epoch or -(-len(batches) // workers)
         return [batches[(step * workers + rank) % len(batches)] for step in range(steps)]
+
+    def usual_answer_length(self) -> int:
+        """In units, of all but the longest hundredth of the labelled answers."""
+        lengths = [
+            window.units_in(window.target)
+            for window in chain.from_iterable(self._questions)
+            if window.target not in (NO_ANSWER, NO_TARGET)
+        ]
+        return sorted(lengths)[len(lengths) * 99 // 100] if lengths else 0
 
     def start_at(self, epoch: int, batches_done: int) -> None:
         self._epoch, self._skip = epoch, batches_done

@@ -13,7 +13,7 @@ from overrides import override
 from qa_plugins.archives.layout import BEST_WEIGHTS, INITIAL_WEIGHTS
 from qa_plugins.archives.tensors import load_tensors, save_tensors
 from qa_plugins.errors import InputError
-from qa_plugins.training.tally import Tally
+from qa_plugins.training.loss_meter import LossMeter
 
 
 class RecoverableTrainer(GradientDescentTrainer):
@@ -22,7 +22,7 @@ class RecoverableTrainer(GradientDescentTrainer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._folder = Path(self._serialization_dir)
-        self._tally = Tally(self.cuda_device)
+        self._loss_meter = LossMeter(self.cuda_device)
         self._metrics: dict[str, Any] = {}
         self._seconds = 0.0
 
@@ -45,7 +45,7 @@ class RecoverableTrainer(GradientDescentTrainer):
         }
 
     def _check_finite(self) -> None:
-        self._tally.synchronize()
+        self._loss_meter.synchronize()
         trained = (each for each in self.model.parameters() if each.requires_grad)
         if not torch.stack([each.isfinite().all() for each in trained]).all():
             raise FloatingPointError("the weights are no longer finite")
@@ -57,7 +57,7 @@ class RecoverableTrainer(GradientDescentTrainer):
             "learning_rate_scheduler": self._learning_rate_scheduler,
             "momentum_scheduler": self._momentum_scheduler,
             "moving_average": self._moving_average,
-            "tally": self._tally,
+            "tally": self._loss_meter,
             **{f"callback_{index}": callback for index, callback in enumerate(self._callbacks)},
         }
         return {name: part for name, part in parts.items() if part is not None}

@@ -22,19 +22,19 @@ from overrides import override
 
 from qa_plugins.archives.layout import BEST_WEIGHTS
 from qa_plugins.archives.tensors import load_tensors, save_tensors
-from qa_plugins.data.batching import in_parts, part_tokens
-from qa_plugins.files import replacing
-from qa_plugins.lanes import LANES, has_lanes
+from qa_plugins.data.batching import micro_batch_tokens, micro_batches
 from qa_plugins.memory import FreedMemory
 from qa_plugins.progress import progress
+from qa_plugins.threads import WORKER_THREADS, has_worker_threads
 from qa_plugins.training.callbacks import CalibrationCallback, EpochLineCallback
 from qa_plugins.training.checkpointer import AtomicCheckpointer
 from qa_plugins.training.compiling import compile_if_it_pays
+from qa_plugins.training.cuda_graphs import CudaGraphRunner
 from qa_plugins.training.loader import WindowLoader, worker
-from qa_plugins.training.passes import Part, Passes, is_plain
+from qa_plugins.training.loss_meter import LossMeter
+from qa_plugins.training.micro_batches import MicroBatchRunner, Part, is_plain
 from qa_plugins.training.recovery import RecoverableTrainer
-from qa_plugins.training.replay import Replayer
-from qa_plugins.training.tally import Tally
+from qa_plugins.writing import replacing
 
 
 @Trainer.register("qa_trainer", constructor="from_partial_objects")
@@ -87,11 +87,11 @@ class ReaderTrainer(RecoverableTrainer):
             if group.get(fast, False) is None:
                 group[fast] = True
         self._freed = FreedMemory(allowance_gigabytes=2.2)
-        self._part_tokens = part_tokens(self.model)
+        self._micro_batch_tokens = micro_batch_tokens(self.model)
         self._seed, self._cuda_graphs = torch.initial_seed(), cuda_graphs
 
     @cached_property
-    def _passes(self) -> Passes | None:
+    def _runner(self) -> MicroBatchRunner | None:
         """The device's fast way, if it is safe. Chosen at the first step, when hooks are set."""
         if self._distributed or not (
             isinstance(self.data_loader, WindowLoader)
@@ -100,12 +100,12 @@ class ReaderTrainer(RecoverableTrainer):
         ):
             return None
         if self.cuda_device.type == "cpu":
-            return Passes(self.model, self._forward) if has_lanes() else None
+            return MicroBatchRunner(self.model, self._forward) if has_worker_threads() else None
         if not self._cuda_graphs:
             return None
         epochs_left = self._num_epochs - self._epochs_completed
         compile_if_it_pays(self.model, epochs_left * len(self.data_loader))
-        return Replayer(self.model, self._forward)
+        return CudaGraphRunner(self.model, self._forward)
 
     def _forward(self, part: dict[str, Any]) -> dict[str, Any]:
         self._freed.release_if_over()
@@ -151,12 +151,12 @@ class ReaderTrainer(RecoverableTrainer):
             initial=self._batches_in_epoch_completed,
             shown=self._primary,
         )
-        self._tally.resume()
+        self._loss_meter.resume()
         for group in bar:
             outputs, norm = self._step(group)
             self._batches_in_epoch_completed += 1
             self._total_batches_completed += 1
-            metrics = self._tally.add(
+            metrics = self._loss_meter.add(
                 torch.stack([each["loss"].detach() for each in outputs]).sum(), group
             )
             bar.set_postfix_str(f"loss {metrics['loss']:.3f}", refresh=False)
@@ -174,21 +174,21 @@ class ReaderTrainer(RecoverableTrainer):
                 )
             self._maybe_checkpoint()
         self._check_finite()
-        return self._tally.summary() | self.model.get_metrics(reset=True)
+        return self._loss_meter.summary() | self.model.get_metrics(reset=True)
 
     def _step(self, group: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Any]:
         step = self._total_batches_completed + 1
         self._reseed("step", step)
-        if self._passes and self._passes.is_outdated():
-            del self._passes
+        if self._runner and self._runner.is_outdated():
+            del self._runner
             self.optimizer.zero_grad()
-        lanes = LANES if self._passes and self.cuda_device.type == "cpu" else 1
+        lanes = WORKER_THREADS if self._runner and self.cuda_device.type == "cpu" else 1
         parts = [
             (part, share / len(group))
             for batch in group
-            for part, share in in_parts(batch, self._part_tokens, lanes)
+            for part, share in micro_batches(batch, self._micro_batch_tokens, lanes)
         ]
-        outputs = (self._passes or self._backpropagate)(parts)
+        outputs = (self._runner or self._backpropagate)(parts)
         norm = None
         if not isinstance(self._grad_norm, bool):
             norm = torch.nn.utils.clip_grad_norm_(
@@ -257,7 +257,7 @@ class ReaderTrainer(RecoverableTrainer):
         if self._moving_average is not None:
             self._moving_average.restore()
 
-        self._seconds += self._tally.seconds + time.time() - started
+        self._seconds += self._loss_meter.seconds + time.time() - started
         metrics["training_duration"] = str(datetime.timedelta(seconds=round(self._seconds)))
         metrics["peak_memory_MB"] = max(peak_cpu_memory().values()) / 2**20
         if self._primary:
@@ -268,7 +268,7 @@ class ReaderTrainer(RecoverableTrainer):
         for callback in self._callbacks:
             callback.on_epoch(self, metrics=metrics, epoch=epoch, is_primary=self._primary)
         self._epochs_completed, self._batches_in_epoch_completed = epoch + 1, 0
-        self._tally = Tally(self.cuda_device)
+        self._loss_meter = LossMeter(self.cuda_device)
         self._maybe_checkpoint()
         if self._distributed:
             dist.barrier()

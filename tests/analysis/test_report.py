@@ -6,10 +6,10 @@ from playwright.sync_api import expect
 from transformers import PreTrainedModel
 
 import qa_plugins
+from qa_plugins.analysis.inspection import inspect
 from qa_plugins.analysis.statistics import bootstrap
-from qa_plugins.inference.inspection import inspect
-from qa_plugins.inference.reader import Reader
-from qa_plugins.squad.examples import Example
+from qa_plugins.backends.pytorch import torch_reader
+from qa_plugins.datasets.examples import Example
 from tests.helpers import ROWS, SAMPLE, allennlp, build, write_rows
 
 HOSTILE = "</script><img src=x onerror=alert(1)> $\\frac{ \x01 \U0001f600 \ud83d 北京"
@@ -84,8 +84,8 @@ BLOCKS = ["Embedding encoder, question", "Embedding encoder, passage"]
 )
 def test_attention_is_caught_only_on_request(tmp_path, sources, experiment, titles):
     trainer = build(tmp_path, experiment, sources)
-    reader = Reader(trainer.model, trainer.data_loader.reader)
-    seen = inspect(reader, next(reader.evidence(ROWS[:1])))
+    reader = torch_reader(trainer.model, trainer.data_loader.reader)
+    seen = inspect(reader, next(reader.nbest(ROWS[:1])))
     maps = seen.similarities + seen.self_attention
     assert [each.title for each in maps] == titles
     for each in maps:  # nothing is lost to padding, so every label is in its place
@@ -93,25 +93,25 @@ def test_attention_is_caught_only_on_request(tmp_path, sources, experiment, titl
         if each.title != "Last layer, question":  # the rest of its attention is on the passage
             np.testing.assert_allclose(each.weights.sum(-1), 1, atol=1e-4)
     assert seen.start.sum() == pytest.approx(1, abs=1e-4) and len(seen.end) == len(seen.passage)
-    assert not any(module._forward_hooks for module in reader.model.modules())
+    assert not any(module._forward_hooks for module in reader.backend.model.modules())
 
 
 def test_a_transformers_attention_and_the_window_that_is_shown(sources):
     reader = qa_plugins.load(f"hf://{sources.roberta}")
-    (evidence,) = reader.evidence(
-        [ROWS[0] | {"context": " ".join(r["context"] for r in ROWS[::6])}]
-    )
-    seen = inspect(reader, evidence)
+    (nbest,) = reader.nbest([ROWS[0] | {"context": " ".join(r["context"] for r in ROWS[::6])}])
+    seen = inspect(reader, nbest)
     assert seen.self_attention[0].weights.shape == (2, len(seen.question), len(seen.question))
-    assert "".join(evidence.best_text.split()) in "".join(seen.passage)
+    assert "".join(nbest.best_text.split()) in "".join(seen.passage)
 
 
 def test_a_transformers_attention_is_the_same_under_the_fused_kernel(sources):
     reader, seen = qa_plugins.load(f"hf://{sources.roberta}"), []
-    (network,) = (each for each in reader.model.modules() if isinstance(each, PreTrainedModel))
+    (network,) = (
+        each for each in reader.backend.model.modules() if isinstance(each, PreTrainedModel)
+    )
     for kernel in ("eager", "sdpa"):
         network.set_attn_implementation(kernel)
-        seen.append(inspect(reader, next(reader.evidence(ROWS[:1]))).similarities[0].weights)
+        seen.append(inspect(reader, next(reader.nbest(ROWS[:1]))).similarities[0].weights)
         assert network.config._attn_implementation == kernel
     np.testing.assert_allclose(*seen, atol=1e-6)
 

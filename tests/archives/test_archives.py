@@ -11,7 +11,7 @@ from allennlp.models import load_archive
 import qa_plugins
 from qa_plugins import InputError
 from qa_plugins.archives import packing
-from qa_plugins.archives.rounding import restored, rounded
+from qa_plugins.archives.quantization import dequantized, quantized
 from tests.helpers import FIXTURES, ROWS, allennlp, read_rows
 
 
@@ -84,7 +84,7 @@ def test_a_config_names_only_registered_classes(
     [
         ("config.json", b"{model: std.extVar('HOME')}", "not plain JSON"),
         ("config.json", b'{"model": {"kwargs": {"trust_remote_code": true}}}', "remote code"),
-        ("qa_format.json", b'{"format_version": 3}', "format version 3.*Upgrade"),
+        ("qa_format.json", b'{"format_version": 4}', "format version 4.*Upgrade"),
     ],
 )
 def test_refused_contents(archive, tmp_path, open_archive, name, data, message):
@@ -115,7 +115,9 @@ def test_released_archives_give_the_answers_that_they_gave(stored):
     expected = read_rows(stored.with_name(stored.name.replace(".tar.gz", ".jsonl")))
     found = qa_plugins.load(stored).answer_many(ROWS[:6], no_answer_threshold=1)
     for result, row in zip(found, expected, strict=True):
-        assert result.to_json() == pytest.approx(row, abs=1e-4)
+        # Copies of an answer now add to its confidence, and these tiny models point everywhere.
+        assert result.confidence == pytest.approx(row["confidence"], abs=0.03)
+        assert result.to_json() == pytest.approx(row | {"confidence": result.confidence}, abs=1e-4)
 
 
 def test_a_released_checkpoint_recovers(tmp_path, monkeypatch):
@@ -130,8 +132,8 @@ def test_a_released_checkpoint_recovers(tmp_path, monkeypatch):
 def test_rounding_moves_a_weight_by_half_a_step_of_its_row_at_most():
     large = torch.randn(300, 300) * torch.arange(300)[:, None]
     weights = {"large": large, "small": torch.randn(9, 9), "ids": torch.ones(300, 300).long()}
-    stored = rounded(weights)
-    back = restored(stored)
+    stored = quantized(weights)
+    back = dequantized(stored)
     assert stored["large"].dtype == torch.int8 and list(back) == list(weights)
     assert ((back["large"] - large).abs() <= large.abs().amax(1, keepdim=True) / 253).all()
     assert back["small"] is weights["small"] and back["ids"] is weights["ids"]

@@ -12,10 +12,8 @@ from allennlp.training.learning_rate_schedulers import LearningRateScheduler
 from allennlp.training.moving_average import MovingAverage
 from allennlp.training.optimizers import Optimizer
 
-import qa_plugins
-import qa_plugins.registrables
-from qa_plugins.compat.hook import SECOND_LINE
 from qa_plugins.compat.imports import Deferred
+from qa_plugins.errors import SECOND_LINE
 
 
 def python(code, *flags):
@@ -34,8 +32,9 @@ def test_the_hook_is_in_every_process_and_loads_nothing_until_needed():
     "use", ["qa_plugins.load('x')", "from qa_plugins.compat.launcher import run; run()"]
 )
 def test_without_allennlp_the_second_line_is_printed(use):
-    root = str(Path(qa_plugins.__file__).parents[1])
-    done = python(f"import sys; sys.path.insert(0, {root!r}); import qa_plugins; {use}", "-S")
+    hide = "import sys, importlib.machinery as m; find = m.PathFinder.find_spec; "
+    hide += "m.PathFinder.find_spec = lambda n, *a: None if n == 'allennlp' else find(n, *a)"
+    done = python(f"{hide}; import qa_plugins; {use}")
     assert done.returncode == 1 and SECOND_LINE in done.stderr
 
 

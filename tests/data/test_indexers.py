@@ -3,16 +3,14 @@ import math
 import pytest
 import torch
 from allennlp.common import Params
-from allennlp.common.checks import ConfigurationError
 from allennlp.data import Batch, DatasetReader, Instance, Token, Vocabulary
 from allennlp.data.fields import TextField
 
 from qa_plugins import InputError
+from qa_plugins.answering.featurizers.contextual import wikitext_pieces
+from qa_plugins.answering.tagging import Tagger
 from qa_plugins.data.batching import to_tensors
-from qa_plugins.data.indexers.contextual import wikitext_pieces
-from qa_plugins.data.indexers.features import FeatureIndexer
-from qa_plugins.data.indexers.words import CharacterIndexer, WordIndexer
-from qa_plugins.data.tagging import Tagger
+from qa_plugins.data.indexers import CharacterIndexer, FeatureIndexer, WordIndexer
 from qa_plugins.data.tokenizers import WordTokenizer
 from qa_plugins.data.vocabulary import VectorVocabulary
 
@@ -62,7 +60,7 @@ def test_features_switch_off_and_need_no_pipeline_then():
     indexers = {"f": {"type": "qa_features", "features": ["lower_match"], "pipeline": "absent"}}
     values = tensors(indexers, ("bo", "Bo bo"))["passage"]["f"]["values"][0]
     assert values.sum(0).tolist() == [0, 2, 0, 0]
-    with pytest.raises(ConfigurationError, match="unknown features"):
+    with pytest.raises(InputError, match="unknown features"):
         FeatureIndexer(["poss"])
 
 
@@ -74,11 +72,11 @@ def test_a_missing_pipeline_gives_the_command():
 def test_tags_are_cached_on_disk_by_content(sources, tmp_path, monkeypatch):
     monkeypatch.setenv("QA_CACHE", str(tmp_path))
     first, again, other = (WordTokenizer().split(s) for s in ("Oslo 1", "Oslo 1", "Oslo 2"))
-    Tagger(str(sources.pipeline), None).tag([first])
-    tagger, seen = Tagger(str(sources.pipeline), None), []
+    Tagger(sources.pipeline).tag([first], True)
+    tagger, seen = Tagger(sources.pipeline), []
     compute = tagger._compute
     monkeypatch.setattr(tagger, "_compute", lambda texts: seen.extend(texts) or compute(texts))
-    tagger.tag([again, other])
+    tagger.tag([again, other], True)
     assert seen == [other] and (first.tags == again.tags).all()
 
 

@@ -2,19 +2,22 @@ from unittest import mock
 
 import pytest
 import spacy
-from allennlp.common.checks import ConfigurationError
 from allennlp.data.tokenizers import WhitespaceTokenizer
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qa_plugins import InputError
+from qa_plugins.answering.characters import encodable
+from qa_plugins.answering.targets import place_targets
+from qa_plugins.answering.windower import Windower
+from qa_plugins.answering.windows import NO_ANSWER, NO_TARGET
+from qa_plugins.answering.words import WordSplitter
 from qa_plugins.data import splits
 from qa_plugins.data.dataset_reader import SquadReader
-from qa_plugins.data.pieces import PieceTokenizer
-from qa_plugins.data.tokenizers import WordTokenizer, encodable
-from qa_plugins.data.windows import NO_ANSWER, NO_TARGET, place_targets
-from qa_plugins.squad import alignment
-from qa_plugins.squad.examples import BadRow, Example, Gold
-from qa_plugins.squad.reading import read_examples
+from qa_plugins.data.tokenizers import PieceTokenizer, WordTokenizer
+from qa_plugins.datasets import alignment
+from qa_plugins.datasets.examples import BadRow, Example, Gold
+from qa_plugins.datasets.reading import read_examples
 from tests.helpers import SAMPLE
 from tests.strategies import texts
 
@@ -57,11 +60,11 @@ def pieces(request, sources):
 
 @given(source=texts)
 def test_piece_edges_are_never_space(pieces, source):
-    starts, ends, can_start, can_end = pieces.split(source).offsets
-    assert not any(source[start].isspace() for start in starts[can_start])
-    assert not any(source[end - 1].isspace() for end in ends[can_end])
-    assert len(set(starts[can_start])) == can_start.sum()
-    assert len(set(ends[can_end])) == can_end.sum()
+    ((window, *_),) = Windower(pieces).windows([Example("Q", (source,))])
+    _, starts, ends, _ = window.passage.text.units
+    assert not any(source[start].isspace() for start in starts)
+    assert not any(source[end - 1].isspace() for end in ends)
+    assert (starts < ends).all() and (ends[:-1] <= starts[1:]).all()
 
 
 def test_a_long_text_has_the_same_pieces_in_blocks(pieces):
@@ -79,7 +82,7 @@ def test_special_tokens_in_a_text_are_only_text(pieces):
 
 def labelled(context, *golds, **options):
     repairs = alignment.Repairs()
-    (windows,) = SquadReader(**options).windows([Example("Q", (context,), golds, id="q")])
+    (windows,) = SquadReader(**options).windower.windows([Example("Q", (context,), golds, id="q")])
     place_targets(windows, repairs)
     return windows, repairs.questions
 
@@ -130,10 +133,10 @@ def test_no_negative_window_holds_the_answer_or_part_of_it():
 
 
 def test_impossible_settings_are_refused_by_name():
-    with pytest.raises(ConfigurationError, match="stride"):
+    with pytest.raises(InputError, match="stride"):
         SquadReader(stride=0)
-    (row,) = SquadReader(window=3, stride=2).windows([Example("a b c d", ("x",))])
-    assert isinstance(row, BadRow) and "window 3" in row.reason
+    (row,) = SquadReader(window=3, stride=2).windower.windows([Example("a b c d", ("x",))])
+    assert isinstance(row, BadRow) and "too long" in row.reason
 
 
 def test_question_cap_and_a_stock_tokenizer():
@@ -149,7 +152,7 @@ def test_remembered_words_are_the_tokenizers_and_are_split_only_once(sources):
     expected = {source: WordTokenizer().split(source).words for source in sources}
     with mock.patch.multiple(splits, _CACHED_FROM_CHARACTERS=0, _TEXTS_TOGETHER=4):
         assert splits.remembered_words(sources) == expected
-        with mock.patch.object(WordTokenizer, "split", side_effect=AssertionError):
+        with mock.patch.object(WordSplitter, "split", side_effect=AssertionError):
             assert splits.remembered_words(sources) == expected
 
 
@@ -161,5 +164,5 @@ def test_remembered_words_give_the_same_windows():
     plain = described()
     with mock.patch.object(splits, "_CACHED_FROM_CHARACTERS", 0):
         assert described() == plain
-        with mock.patch.object(WordTokenizer, "split", side_effect=AssertionError):
+        with mock.patch.object(WordSplitter, "split", side_effect=AssertionError):
             assert described() == plain

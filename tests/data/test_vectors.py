@@ -69,10 +69,10 @@ def test_downloads_happen_once_and_failures_name_the_variable(tmp_path):
 
 
 def test_unseen_words_have_their_vectors_and_missing_ones_the_trained_unknown(reader, sources):
-    embedder = reader.model.embedder.words.token_embedder_words
-    indexer = reader.dataset_reader.token_indexers["words"]
-    ids = [indexer.look_up(word, reader.model.vocab) for word in ("Zebra", "Skarvik")]
-    zebra, skarvik = embedder(torch.tensor(ids, device=reader.model.device)).detach().cpu()
+    embedder = reader.backend.model.embedder.words.token_embedder_words
+    indexer = reader.backend.dataset_reader.token_indexers["words"]
+    ids = [indexer.look_up(word, reader.backend.model.vocab) for word in ("Zebra", "Skarvik")]
+    zebra, skarvik = embedder(torch.tensor(ids, device=reader.backend.model.device)).detach().cpu()
     rows, matrix = read_vectors(str(sources.vectors), {"zebra"}, 0)
     np.testing.assert_allclose(zebra / embedder.scale.cpu(), matrix[rows["zebra"]], atol=1e-3)
     assert torch.equal(skarvik, embedder.unknown.cpu()) and skarvik.abs().sum() > 0

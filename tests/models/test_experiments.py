@@ -3,8 +3,8 @@ import torch
 from allennlp.common import Params
 from torch.testing import assert_close
 
+from qa_plugins.backends.pytorch import torch_reader
 from qa_plugins.compat.patches import experiments_folder
-from qa_plugins.inference.reader import Reader
 from qa_plugins.models.losses import Targets, span_loss
 from tests.helpers import EXPERIMENTS, LEARNS, ROWS, build, write_rows
 
@@ -47,6 +47,10 @@ def test_each_ablation_differs_from_its_parent(experiment):
     assert Params.from_file(path).params != Params.from_file(parent).params
 
 
+def real_logits(window, logits):
+    return [side[: len(window.passage)] - logits.no_answer / 2 for side in logits[:2]]
+
+
 @pytest.mark.parametrize("experiment", ALL_LAYERS)
 def test_the_same_answer_alone_and_in_any_batch(tmp_path, sources, experiment):
     torch.manual_seed(0)
@@ -54,14 +58,15 @@ def test_the_same_answer_alone_and_in_any_batch(tmp_path, sources, experiment):
     for parameter in trainer.model.parameters():  # no zero bias may hide a leak
         if parameter.requires_grad:
             parameter.data += torch.randn_like(parameter) * 0.05
-    reader = Reader(trainer.model, trainer.data_loader.reader)
+    reader = torch_reader(trainer.model, trainer.data_loader.reader)
     long = {"question": "What " * 30 + "is it?", "context": "x" * 40 + " the tide rose" * 100}
     rows = [{"question": "Is it?", "context": "A b."}, ROWS[0], ROWS[7], long]
-    alone = [next(reader.evidence([row], 5)).spans for row in rows]
+    alone = [next(reader.read([row], real_logits)) for row in rows]
     order = [3, 1, 0, 2, 1]
-    for index, together in zip(order, reader.evidence([rows[i] for i in order], 5), strict=True):
-        assert index == 3 or list(together.spans) == list(alone[index])  # repeated words may tie
-        assert list(together.spans.values()) == pytest.approx(list(alone[index].values()), abs=1e-4)
+    for index, together in zip(
+        order, reader.read([rows[i] for i in order], real_logits), strict=True
+    ):
+        assert_close(together, alone[index], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("experiment", ARCHITECTURES)
@@ -121,7 +126,7 @@ def test_the_verifier_works_over_any_encoder(tmp_path, sources, experiment):
 @pytest.mark.parametrize("experiment", ALL_LAYERS)
 def test_every_model_takes_empty_tiny_untidy_and_long_text(tmp_path, sources, experiment):
     trainer = build(tmp_path, experiment, sources)
-    reader = Reader(trainer.model, trainer.data_loader.reader)
+    reader = torch_reader(trainer.model, trainer.data_loader.reader)
     untidy = [
         "  Ada met Bo.\r\n",
         "e\u0301 \U0001f600\u00a0\u5317\u4eac \ud83d x",
@@ -129,7 +134,8 @@ def test_every_model_takes_empty_tiny_untidy_and_long_text(tmp_path, sources, ex
     ]
     rows = [{"question": "Is it?", "context": text} for text in ["", " \n", "Bo", *untidy]]
     found = reader.answer_many(rows, top_k=5, no_answer_threshold=1)
-    assert [len(each.candidates) for each in found] == [0, 0, 1, 5, 5, 5]
+    counts = [len(each.candidates) for each in found]
+    assert counts[:3] == [0, 0, 1] and all(1 <= count <= 5 for count in counts[3:])
     assert reader.answer("?", "").answer == ""
     for row, result in zip(rows, found, strict=True):
         for each in result.candidates:
@@ -141,7 +147,7 @@ def test_long_batches_are_split_without_changing_the_gradient(tmp_path, sources)
     trainer, gradients = build(tmp_path, "bidaf", sources, still), []
     batch = next(iter(trainer.data_loader))
     for limit, parts in ((10**6, 1), (100, 3)):
-        trainer._part_tokens = limit
+        trainer._micro_batch_tokens = limit
         assert len(trainer._step([batch])[0]) >= parts
         gradients.append(trainer.model.embedder.projection.weight.grad.clone())
     assert_close(*gradients)

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from qa_plugins import InputError
 from qa_plugins.data.batching import to_tensors
 from qa_plugins.modules.embedders.sieve import SieveEmbedder
-from qa_plugins.modules.gate import Clues, worth_reading
+from qa_plugins.modules.gate import GateFeatures, keep_mask
 from qa_plugins.modules.rows import PackedRows, PaddedRows
 from tests.helpers import ROWS
 
@@ -26,7 +26,7 @@ def passages(name):
 @pytest.mark.parametrize("layout", [PackedRows, PaddedRows])
 def test_with_no_threshold_it_is_the_hugging_face_model(sources, layout):
     sieve = SieveEmbedder(str(sources.encoder), threshold=0).eval()
-    found = sieve.sift(passages(sources.encoder), layout)
+    found = sieve.prune(passages(sources.encoder), layout)
     tokenizer = transformers.AutoTokenizer.from_pretrained(sources.encoder)
     bert = transformers.AutoModel.from_pretrained(sources.encoder)
     for pair, states, read in zip(PAIRS, found.states, found.read, strict=True):
@@ -43,7 +43,7 @@ def test_dropping_tokens_equals_masking_them(sources):
         gate.score.weight.data *= 100  # so that it has opinions
     results = []
     for layout in (PackedRows, PaddedRows):
-        found = sieve.sift(passages(sources.encoder), layout)
+        found = sieve.prune(passages(sources.encoder), layout)
         loss = found.states[..., 0].sum() + found.logits.logsumexp(1).sum()
         results.append((found.states, found.read, torch.autograd.grad(loss, sieve.parameters())))
     counts = found.read.sum((0, 1)).tolist()
@@ -55,10 +55,10 @@ def test_a_gate_keeps_the_question_and_the_answers_sentence_before_the_next():
     ids = torch.arange(10, 110)[None]
     ids[0, 52] = 1  # a full stop
     types = (torch.arange(100)[None] >= 5).long()
-    clues = Clues.of(ids, torch.ones(1, 100, dtype=torch.bool), types, full_stop=1)
+    features = GateFeatures.of(ids, torch.ones(1, 100, dtype=torch.bool), types, full_stop=1)
     logits = torch.zeros(1, 100).index_fill(1, torch.tensor(50), 30)
     for threshold, first, last in ((0.005, 34, 56), (1.0, 46, 52)):
-        kept = worth_reading(logits, clues, threshold)[0].nonzero()[:, 0].tolist()
+        kept = keep_mask(logits, features, threshold)[0].nonzero()[:, 0].tolist()
         assert kept == [*range(5), *range(first, last + 1), 99]
 
 

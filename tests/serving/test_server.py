@@ -91,8 +91,8 @@ def test_health_schema_and_host(client):
 
 def test_batching_overload_long_requests_and_faults(reader, monkeypatch):
     monkeypatch.setattr(batcher, "MAX_WAITING_ROWS", 8)
-    evidence, sizes, gates = (
-        reader.evidence,
+    nbest, sizes, gates = (
+        reader.nbest,
         [],
         {"short": threading.Event(), "long": threading.Event()},
     )
@@ -102,9 +102,9 @@ def test_batching_overload_long_requests_and_faults(reader, monkeypatch):
         if any(row.id == "faulty" for row in rows):
             raise RuntimeError("a fault in the model")
         sizes.append(len(rows))
-        return evidence(rows, top_k)
+        return nbest(rows, top_k)
 
-    monkeypatch.setattr(reader, "evidence", gated)
+    monkeypatch.setattr(reader, "nbest", gated)
 
     async def scenario():
         transport = httpx.ASGITransport(create_app(reader), raise_app_exceptions=False)

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 import qa_plugins
+from qa_plugins.answering.windows import NO_ANSWER
 from qa_plugins.data.dataset_reader import SquadReader
-from qa_plugins.data.pieces import PieceTokenizer
+from qa_plugins.data.tokenizers import PieceTokenizer
 from qa_plugins.data.vectors import read_vectors
-from qa_plugins.data.windows import NO_ANSWER
-from qa_plugins.squad.examples import Example
+from qa_plugins.datasets.examples import Example
 from qa_plugins.training import distillation
 from qa_plugins.training.distillation import DistillingLoader, with_neighbours
 from qa_plugins.training.loader import WindowLoader
@@ -119,17 +119,18 @@ def test_fine_tuning_starts_from_the_archive_and_new_words_get_vectors(
 
     expected = read_vectors(str(vectors), {"quokka"}, 0).matrix[0]
     vectors.unlink()
-    model = qa_plugins.load(tmp_path / "run" / "model.tar.gz").model
+    model = qa_plugins.load(tmp_path / "run" / "model.tar.gz").backend.model
     table = model.embedder.words.token_embedder_words.weight
     assert table[model.vocab.get_token_index("quokka")].tolist() == expected.tolist()
     assert model.vocab.get_token_index("ж", "token_characters") > 1
-    assert not model.head.start.weight.equal(reader.model.head.start.weight)
+    assert not model.head.start.weight.equal(reader.backend.model.head.start.weight)
 
 
 def test_a_hub_model_can_be_fine_tuned(tmp_path, sources):
     allennlp("qa-finetune", f"hf://{sources.distilbert}", SAMPLE, SAMPLE, "-s", tmp_path / "run")
     before, after = (
-        qa_plugins.load(name).model for name in (f"hf://{sources.distilbert}", tmp_path / "run")
+        qa_plugins.load(name).backend.model
+        for name in (f"hf://{sources.distilbert}", tmp_path / "run")
     )
     assert 0 < (after.head.scores.weight - before.head.scores.weight).abs().max() < 1e-3
 

@@ -35,7 +35,7 @@ def outcome(run):
     }
     last = torch.load(run / "checkpoint_e3_b0.th")
     parts = (
-        qa_plugins.load(run / "model.tar.gz", cuda_device=-1).model.state_dict(),
+        qa_plugins.load(run / "model.tar.gz", cuda_device=-1).backend.model.state_dict(),
         last["model"],
     )
     return scores, [{name: value.tolist() for name, value in part.items()} for part in parts]
@@ -135,7 +135,9 @@ def test_a_non_finite_loss_stops_and_keeps_the_last_good_weights(tmp_path, monke
 
 def test_the_archive_holds_the_average_and_checkpoints_no_frozen_weights(tmp_path, sources):
     allennlp("train", small_config(tmp_path, "bidaf", sources), "-s", tmp_path / "run")
-    archived = qa_plugins.load(tmp_path / "run" / "model.tar.gz", cuda_device=-1).model.state_dict()
+    archived = qa_plugins.load(
+        tmp_path / "run" / "model.tar.gz", cuda_device=-1
+    ).backend.model.state_dict()
     saved = torch.load(tmp_path / "run" / "checkpoint_e1_b0.th")
     average = saved["trainer"]["moving_average"]["shadows"]["head.start.weight"]
     assert archived["head.start.weight"].equal(average)

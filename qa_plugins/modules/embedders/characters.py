@@ -6,7 +6,7 @@ from allennlp.modules import TokenEmbedder
 from overrides import override
 from torch import Tensor, nn
 
-from qa_plugins.data.indexers.words import UNKNOWN_INDEX
+from qa_plugins.answering.featurizers.words import UNKNOWN_INDEX
 from qa_plugins.device import active_dtype
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.masking import mask_bias

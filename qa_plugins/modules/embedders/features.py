@@ -5,8 +5,8 @@ from allennlp.modules import TokenEmbedder
 from overrides import override
 from torch import Tensor, nn
 
-from qa_plugins.data.indexers.features import TAG_FEATURES, VALUE_FEATURES, checked
-from qa_plugins.data.tagging import ENTITY_COUNT, POS_COUNT
+from qa_plugins.answering.featurizers.features import TAG_FEATURES, VALUE_FEATURES, checked
+from qa_plugins.answering.tagging import ENTITY_COUNT, POS_COUNT
 
 
 @TokenEmbedder.register("qa_features")

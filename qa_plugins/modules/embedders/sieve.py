@@ -9,20 +9,21 @@ from allennlp.modules import TextFieldEmbedder
 from overrides import override
 from torch import Tensor, nn
 
+from qa_plugins.answering.pieces import Pieces
 from qa_plugins.archives.layout import weights_are_stored
-from qa_plugins.data.pieces import Pieces
-from qa_plugins.data.pretrained import read_json, transformer_files
-from qa_plugins.lanes import generator
+from qa_plugins.data.pretrained import transformer_files
+from qa_plugins.files import read_json
 from qa_plugins.modules.bert import BertInput, BertLayer, BertShape, load_bert
-from qa_plugins.modules.gate import Clues, Gate, worth_reading
+from qa_plugins.modules.gate import Gate, GateFeatures, keep_mask
 from qa_plugins.modules.masking import take_positions
 from qa_plugins.modules.rows import PackedRows, PaddedRows
+from qa_plugins.threads import generator
 
 _THRESHOLD, _GROWTH = 1e-3, 1.5
 _SPREAD = 4.0  # in training, each row draws its threshold from 1/4 to 4 times _THRESHOLD
 
 
-class Sifted(NamedTuple):
+class Pruned(NamedTuple):
     """By passage position, where 0 is the no-answer token."""
 
     states: Tensor  # (batch, length, width); zero for a dropped token
@@ -53,7 +54,7 @@ class SieveEmbedder(TextFieldEmbedder):
         files = transformer_files(model_name, serialization_dir)
         shape = BertShape.of(read_json(files / "config.json"), model_name)
         self.threshold, self.growth = threshold, growth
-        self._full_stop = Pieces(model_name, serialization_dir).tokenizer.token_to_id(".") or -1
+        self._full_stop = Pieces(files).tokenizer.token_to_id(".") or -1
         self.inputs = BertInput(shape, dropout)
         layers = [BertLayer(shape, dropout) for _ in range(shape.num_hidden_layers)]
         self.layers = nn.ModuleList(layers)
@@ -70,23 +71,23 @@ class SieveEmbedder(TextFieldEmbedder):
             "the qa_sieve embedder needs the qa_sieve model, to teach its gates"
         )
 
-    def sift(self, passage: TextFieldTensors, layout: type[PaddedRows] | None = None) -> Sifted:
+    def prune(self, passage: TextFieldTensors, layout: type[PaddedRows] | None = None) -> Pruned:
         (pieces,) = passage.values()
         ids, mask, types = (pieces[key] for key in ("piece_ids", "piece_mask", "type_ids"))
-        clues = Clues.of(ids, mask, types, self._full_stop)
+        features = GateFeatures.of(ids, mask, types, self._full_stop)
         rows = (layout or (PackedRows if ids.is_cpu else PaddedRows))(mask)
         positions = (mask.cumsum(1) - 1) * mask
-        states = self.inputs(*map(rows.take, (ids, positions, types, clues.matches)))
+        states = self.inputs(*map(rows.take, (ids, positions, types, features.matches)))
         threshold: Tensor | float = self.threshold
         if self.training:
             draws = 2 * torch.rand(len(ids), 1, device=ids.device, generator=generator()) - 1
             threshold = _THRESHOLD * _SPREAD**draws
         logits, read = [], [mask]
         for gate, layer in zip(self.gates, self.layers, strict=True):
-            logits.append(gate(states, rows, clues))
-            states = layer(rows.keep(states, worth_reading(logits[-1], clues, threshold)), rows)
+            logits.append(gate(states, rows, features))
+            states = layer(rows.keep(states, keep_mask(logits[-1], features, threshold)), rows)
             read.append(rows.mask)
             threshold = threshold * (_GROWTH if self.training else self.growth)
         grids = rows.spread(states), torch.stack(logits, -1), torch.stack(read, -1)
-        found = Sifted(*(take_positions(grid, pieces["spans"][..., 0]) for grid in grids))
+        found = Pruned(*(take_positions(grid, pieces["spans"][..., 0]) for grid in grids))
         return found._replace(read=found.read & pieces["mask"][..., None])

@@ -10,9 +10,10 @@ from overrides import override
 from torch import Tensor, nn
 
 from qa_plugins.archives.layout import weights_are_stored
-from qa_plugins.data.pretrained import from_pretrained, read_json, transformer_files
+from qa_plugins.data.pretrained import from_pretrained, transformer_files
 from qa_plugins.device import active_dtype
 from qa_plugins.errors import InputError
+from qa_plugins.files import read_json
 from qa_plugins.modules.embedders.contextual import ContextualEmbedder
 
 

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from qa_plugins.archives.layout import weights_are_stored
 from qa_plugins.archives.tensors import load_tensors
-from qa_plugins.data.pretrained import model_file, read_json, transformer_xl_files
+from qa_plugins.data.pretrained import model_file, transformer_xl_files
 from qa_plugins.errors import InputError
+from qa_plugins.files import read_json
 from qa_plugins.modules.embedders.contextual import ContextualEmbedder
 from qa_plugins.modules.transformer_xl import TransformerXl, XlConfig
 

@@ -8,8 +8,8 @@ from allennlp.modules import TokenEmbedder
 from overrides import override
 from torch import Tensor, nn
 
+from qa_plugins.answering.featurizers.words import UNKNOWN_INDEX
 from qa_plugins.archives.layout import asset, weights_are_stored
-from qa_plugins.data.indexers.words import UNKNOWN_INDEX
 from qa_plugins.data.vectors import NONE, Vectors, vectors_of
 from qa_plugins.errors import InputError
 from qa_plugins.modules.dropout import Dropout

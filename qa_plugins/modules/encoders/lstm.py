@@ -6,10 +6,10 @@ from overrides import override
 from torch import Tensor, nn
 
 from qa_plugins.device import active_dtype
-from qa_plugins.lanes import side_by_side
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.encoders.base import Encoder
 from qa_plugins.modules.masking import reverse_rows
+from qa_plugins.threads import side_by_side
 
 
 @Seq2SeqEncoder.register("qa_bilstm")

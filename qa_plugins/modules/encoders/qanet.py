@@ -11,13 +11,13 @@ from overrides import override
 from torch import Tensor, nn
 
 from qa_plugins.device import active_dtype
-from qa_plugins.lanes import generator
 from qa_plugins.modules.attention import RelativeSelfAttention, SelfAttention, sinusoids
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.encoders.base import Encoder, PairEncoder
 from qa_plugins.modules.masking import take_positions
 from qa_plugins.modules.norm import LayerNorm
 from qa_plugins.modules.pair import Pair
+from qa_plugins.threads import generator
 
 
 class Memory(NamedTuple):

@@ -10,7 +10,7 @@ from qa_plugins.modules.masking import masked_softmax
 from qa_plugins.modules.pair import Pair
 
 
-class Pointing(NamedTuple):
+class SpanLogits(NamedTuple):
     start: Tensor  # (batch, passage length), fp32 logits
     end: Tensor
     states: Tensor  # (batch, passage length, `get_output_dim()`), for a verifier
@@ -22,7 +22,7 @@ class Head(nn.Module, Registrable):
     def get_output_dim(self) -> int:
         raise NotImplementedError
 
-    def forward(self, pair: Pair) -> Pointing:
+    def forward(self, pair: Pair) -> SpanLogits:
         raise NotImplementedError
 
 

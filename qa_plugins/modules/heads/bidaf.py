@@ -5,7 +5,7 @@ from allennlp.modules import Seq2SeqEncoder
 from overrides import override
 
 from qa_plugins.modules.encoders.base import build_encoder
-from qa_plugins.modules.heads.base import ExactLinear, Head, Pointing
+from qa_plugins.modules.heads.base import ExactLinear, Head, SpanLogits
 from qa_plugins.modules.pair import Pair
 
 
@@ -27,10 +27,10 @@ class BidafHead(Head):
     def get_output_dim(self) -> int:
         return self.encoder.get_output_dim()
 
-    def forward(self, pair: Pair) -> Pointing:
+    def forward(self, pair: Pair) -> SpanLogits:
         modelled = self.encoder(pair.passage, pair.passage_mask)
         for_end = self.end_encoder(modelled, pair.passage_mask)
         start, end = self.from_attention(pair.passage).unbind(-1)
-        return Pointing(
+        return SpanLogits(
             start + self.start(modelled).squeeze(-1), end + self.end(for_end).squeeze(-1), modelled
         )

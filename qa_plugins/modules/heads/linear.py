@@ -6,7 +6,7 @@ from overrides import override
 from qa_plugins.archives.layout import weights_are_stored
 from qa_plugins.data.pretrained import from_pretrained
 from qa_plugins.errors import InputError
-from qa_plugins.modules.heads.base import ExactLinear, Head, Pointing
+from qa_plugins.modules.heads.base import ExactLinear, Head, SpanLogits
 from qa_plugins.modules.pair import Pair
 
 
@@ -27,9 +27,9 @@ class LinearHead(Head):
     def get_output_dim(self) -> int:
         return self.scores.in_features
 
-    def forward(self, pair: Pair) -> Pointing:
+    def forward(self, pair: Pair) -> SpanLogits:
         start, end = self.scores(pair.passage).unbind(-1)
-        return Pointing(start, end, pair.passage)
+        return SpanLogits(start, end, pair.passage)
 
 
 def _trained_head(model_name: str) -> torch.nn.Module:

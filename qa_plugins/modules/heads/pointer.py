@@ -3,7 +3,7 @@
 import torch
 from overrides import override
 
-from qa_plugins.modules.heads.base import AttentionPool, ExactLinear, Head, Pointing
+from qa_plugins.modules.heads.base import AttentionPool, ExactLinear, Head, SpanLogits
 from qa_plugins.modules.pair import Pair
 
 
@@ -21,8 +21,8 @@ class PointerHead(Head):
     def get_output_dim(self) -> int:
         return self._width
 
-    def forward(self, pair: Pair) -> Pointing:
+    def forward(self, pair: Pair) -> SpanLogits:
         queries = self.queries(self.pool(pair.question, pair.question_mask)).unflatten(-1, (2, -1))
         with torch.autocast(queries.device.type, enabled=False):
             start, end = (queries @ pair.passage.float().mT).unbind(1)
-        return Pointing(start, end, pair.passage)
+        return SpanLogits(start, end, pair.passage)

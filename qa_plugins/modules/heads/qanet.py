@@ -8,7 +8,7 @@ from torch import nn
 
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.encoders.base import PairEncoder, build_encoder
-from qa_plugins.modules.heads.base import ExactLinear, Head, Pointing
+from qa_plugins.modules.heads.base import ExactLinear, Head, SpanLogits
 from qa_plugins.modules.pair import Pair
 
 
@@ -40,7 +40,7 @@ class QaNetHead(Head):
     def get_output_dim(self) -> int:
         return self._width
 
-    def forward(self, pair: Pair) -> Pointing:
+    def forward(self, pair: Pair) -> SpanLogits:
         states, passes = self.projection(pair.passage), []
         if isinstance(self.encoder, PairEncoder):
             pair = pair._replace(question=self.question_projection(pair.question))
@@ -54,4 +54,4 @@ class QaNetHead(Head):
         first, second, third = passes
         start = self.start(torch.cat([first, second], -1)).squeeze(-1)
         end = self.end(torch.cat([first, third], -1)).squeeze(-1)
-        return Pointing(start, end, states)
+        return SpanLogits(start, end, states)

@@ -1,0 +1,1 @@
+"""Using a reader, with NumPy alone: text, windows, spans, calibration and results."""

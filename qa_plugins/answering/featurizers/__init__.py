@@ -1,0 +1,1 @@
+"""Turn a window into the arrays that a network reads."""

@@ -1,0 +1,1 @@
+"""What runs a network for a Reader: windows in, logits out."""

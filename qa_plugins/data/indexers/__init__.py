@@ -1,1 +1,0 @@
-"""TokenIndexers that produce arrays."""

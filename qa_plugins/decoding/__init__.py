@@ -1,1 +1,0 @@
-"""From scores to answers: one decision rule for every model and every command."""

@@ -1,0 +1,75 @@
+"""Forward and backward passes over the parts of a batch, side by side on a CPU."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from allennlp.modules import Highway, TimeDistributed
+from allennlp.modules.text_field_embedders import BasicTextFieldEmbedder
+from torch import Tensor, nn
+
+from qa_plugins.threads import seeded, side_by_side
+
+Outputs = dict[str, Tensor]
+Forward = Callable[[dict[str, Any]], Outputs]
+Part = tuple[dict[str, Any], float]  # rows, and their share of the step's loss
+
+_KNOWN_PACKAGES = ("qa_plugins.", "torch.nn.")
+_KNOWN_CLASSES = (BasicTextFieldEmbedder, Highway, TimeDistributed)
+
+
+def is_plain(model: nn.Module) -> bool:
+    """Whether every module is known to be safe in a lane and in a CUDA graph.
+
+    A graph would lose a hook, or a choice made on the host, in silence. In a lane, a draw from
+    torch's shared generator would not repeat.
+    """
+
+    def known(module: nn.Module) -> bool:
+        kind = type(module)
+        return (
+            (kind in _KNOWN_CLASSES or kind.__module__.startswith(_KNOWN_PACKAGES))
+            and getattr(module, "is_plain", True)
+            and not (module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
+        )
+
+    return all(map(known, model.modules()))
+
+
+class MicroBatchRunner:
+    """Called with a step's parts, it sets the parameters' gradients and gives the outputs."""
+
+    def __init__(self, model: nn.Module, forward: Forward) -> None:
+        self._forward = forward
+        self._learning = [(each, each.requires_grad) for each in model.parameters()]
+        self._parameters: list[Tensor] = [each for each, learns in self._learning if learns]
+
+    def is_outdated(self) -> bool:
+        """A schedule may freeze and unfreeze parameters as training goes."""
+        return any(each.requires_grad != learns for each, learns in self._learning)
+
+    def __call__(self, parts: Sequence[Part]) -> list[Outputs]:
+        def run(job: tuple[Part, int]) -> tuple[Outputs, dict[Tensor, Tensor]]:
+            with torch.enable_grad(), seeded(job[1]):
+                return self._pass(*job[0])
+
+        for parameter in self._parameters:
+            parameter.grad = None
+        jobs = list(zip(parts, torch.randint(2**62, (len(parts),)).tolist(), strict=True))
+        results = []
+        for outputs, gradients in side_by_side(run, jobs):  # in order, so that sums repeat exactly
+            results.append(outputs)
+            for parameter, gradient in gradients.items():
+                if parameter.grad is None:  # fused optimisers need the parameter's own layout
+                    parameter.grad = torch.empty_like(parameter).copy_(gradient)
+                else:
+                    parameter.grad += gradient
+        return results
+
+    def _pass(self, batch: dict[str, Any], share: float) -> tuple[Outputs, dict[Tensor, Tensor]]:
+        outputs = self._forward(batch)
+        outputs["loss"] = outputs["loss"] * share
+        found = torch.autograd.grad(outputs["loss"], self._parameters, allow_unused=True)
+        pairs = zip(self._parameters, found, strict=True)
+        detached = {name: value.detach() for name, value in outputs.items()}
+        return detached, {parameter: each for parameter, each in pairs if each is not None}

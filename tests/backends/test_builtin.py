@@ -1,0 +1,70 @@
+import json
+import tarfile
+
+import pytest
+from allennlp.predictors import Predictor
+
+import qa_plugins
+from qa_plugins import InputError
+from qa_plugins.archives.stock import find_archive
+from tests.helpers import ROWS, SAMPLE, allennlp, read_rows
+
+COMPACT = "builtin:compact"
+UNSEEN = read_rows(SAMPLE.with_name("unseen.jsonl"))
+
+
+@pytest.fixture(scope="module")
+def compact():
+    return qa_plugins.load(COMPACT)
+
+
+def test_it_is_small_and_answers_and_abstains(compact):
+    assert find_archive(COMPACT).stat().st_size <= 25_000_000
+    assert [each.answer for each in compact.answer_many(UNSEEN)] == ["1931", "84 metres", ""]
+    assert compact.answer("Who won?", "Bo won.").answer == "Bo"
+    assert Predictor.from_path(COMPACT).predict_json(UNSEEN[0])["answer"] == "1931"
+
+
+def test_it_finds_a_fact_in_a_long_text_and_offers_only_spans_that_it_read(compact):
+    filler = list(dict.fromkeys(row["context"] for row in ROWS))
+    context = " ".join([*filler, UNSEEN[0]["context"], *filler])
+    found = compact.answer(UNSEEN[0]["question"], context, top_k=1000)
+    assert context[found.start : found.end] == "1931"
+    assert all(each.probability > 0 for each in found.candidates)
+
+
+def test_its_answers_do_not_depend_on_the_batch(compact):
+    for row, together in zip(ROWS[::5], compact.answer_many(ROWS[::5]), strict=True):
+        assert compact.answer_many([row])[0].to_json() == pytest.approx(
+            together.to_json(), abs=1e-3
+        )
+
+
+def test_fine_tuning_keeps_what_it_knew(tmp_path):
+    held_out = SAMPLE.with_name("held_out.json")
+    allennlp(
+        "qa-finetune", COMPACT, SAMPLE, held_out, "-s", tmp_path, "-o", '{"trainer.num_epochs": 1}'
+    )
+    assert json.loads((tmp_path / "metrics.json").read_text())["best_validation_f1"] > 75
+
+
+def test_calibrating_can_round_the_weights_and_set_s(compact, tmp_path):
+    for options, name in (([], "plain"), (["--int8"], "small")):
+        target = tmp_path / f"{name}.tar.gz"
+        options += ["--no-answer-factor", 3, "--output-file", target]
+        allennlp("qa-calibrate", COMPACT, SAMPLE.with_name("held_out.json"), *options)
+        with tarfile.open(target) as archive:
+            assert json.load(archive.extractfile("qa_format.json")) == {"format_version": 3}
+        copy = qa_plugins.load(target)
+        assert copy.calibration.log_factor == pytest.approx(1.0986, abs=1e-4)
+        assert next(copy.nbest(UNSEEN)).features == pytest.approx(
+            next(compact.nbest(UNSEEN)).features, abs=1e-3
+        )
+    assert target.stat().st_size < (tmp_path / "plain.tar.gz").stat().st_size / 3.5
+    with pytest.raises(SystemExit, match="must be a number above 0"):
+        allennlp("qa-calibrate", COMPACT, SAMPLE, "--no-answer-factor", 0, "--output-file", target)
+
+
+def test_an_unknown_name_lists_the_known():
+    with pytest.raises(InputError, match="no builtin:large. The package ships: builtin:compact"):
+        qa_plugins.load("builtin:large")
