@@ -39,6 +39,16 @@ class Repairs:
         return lines
 
 
+def absent_answers(examples: Iterable[Example]) -> str:
+    """Names the questions that no reader can get right, or is empty if there are none."""
+    repairs = Repairs()
+    for example in examples:
+        golds, contexts = example.answers, example.contexts
+        if golds and any(contexts) and not locate(golds, contexts):
+            repairs.note(ABSENT, example)
+    return "".join(repairs.lines())
+
+
 def locate(golds: Iterable[Gold], contexts: tuple[str, ...]) -> Location | None:
     """Where the first of `golds` that occurs at all lies, without white space at its edges."""
     for gold in golds:

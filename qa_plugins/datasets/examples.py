@@ -25,6 +25,7 @@ class Example:
     listed_contexts: bool = False  # given as `contexts`, so the answer says which one
     place: str = ""  # file and row, for messages
     label_problem: str | None = None  # why `answers` is None, if it is not simply missing
+    sources: tuple[str | None, ...] = ()  # one for each passage, if any passage names its own
 
     def __post_init__(self) -> None:
         if not self.question.strip():

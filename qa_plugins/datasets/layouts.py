@@ -21,28 +21,28 @@ EXPECTED = (
 )
 
 
-def examples_in(value: Any, place: str) -> Iterator[Example | BadRow]:
+def examples_in(value: Any, place: str, needs_context: bool = True) -> Iterator[Example | BadRow]:
     if isinstance(value, list):
         for number, item in enumerate(value, start=1):
-            yield from examples_in(item, f"{place}, item {number}")
+            yield from examples_in(item, f"{place}, item {number}", needs_context)
     elif not isinstance(value, Mapping):
         yield BadRow(f"found {_kind(value)}; expected {EXPECTED}", place=place)
     elif isinstance(value.get("qas"), list):
         shared = {key: value[key] for key in CONTEXT_KEYS if key in value}
         for number, row in enumerate(value["qas"], start=1):
             row = shared | row if isinstance(row, dict) else row
-            yield example_from(row, f"{place}, entry {number}")
+            yield example_from(row, f"{place}, entry {number}", needs_context)
     elif "question" not in value and isinstance(value.get("paragraphs"), list):
         for number, paragraph in enumerate(value["paragraphs"], start=1):
-            yield from examples_in(paragraph, f"{place}, paragraph {number}")
+            yield from examples_in(paragraph, f"{place}, paragraph {number}", needs_context)
     elif "question" not in value and isinstance(value.get("data"), list):
-        yield from examples_in(value["data"], place)
+        yield from examples_in(value["data"], place, needs_context)
     elif set(value) != {"header"}:  # MRQA's first line
-        yield example_from(value, place)
+        yield example_from(value, place, needs_context)
 
 
-def example_from(row: Any, place: str = "") -> Example | BadRow:
-    """Reads one flat row."""
+def example_from(row: Any, place: str = "", needs_context: bool = True) -> Example | BadRow:
+    """Reads one flat row. If it needs no context and has none, its one passage is empty."""
     if not isinstance(row, Mapping):
         return BadRow(
             f"found {_kind(row)}; expected a row with 'question' and 'context'", None, place
@@ -55,9 +55,12 @@ def example_from(row: Any, place: str = "") -> Example | BadRow:
         if "question" not in row:
             found = ", ".join(map(str, list(row)[:12])) or "no keys"
             raise InputError(f"there is no 'question'. Found {found}; expected {EXPECTED}")
+        question = _text(row["question"], "question")
+        contexts, sources = zip(*_passages(row, needs_context), strict=True)
         example = Example(
-            _text(row["question"], "question"),
-            _contexts(row),
+            question,
+            contexts,
+            sources=sources if any(sources) else (),
             id=name,
             listed_contexts=row.get("contexts") is not None,
             place=place,
@@ -98,17 +101,29 @@ def _text(value: Any, name: str) -> str:
     return value
 
 
-def _contexts(row: Mapping[str, Any]) -> tuple[str, ...]:
+def _passages(row: Mapping[str, Any], needs_context: bool) -> list[tuple[str, str | None]]:
+    """Each text, with its source if it names one."""
     several = row.get("contexts")
     if several is None:
+        if not needs_context and _first(row, CONTEXT_KEYS) is None:
+            return [("", None)]
         if not any(key in row for key in CONTEXT_KEYS):
             raise InputError(f"there is no 'context'. Found {', '.join(map(str, list(row)[:12]))}")
-        return (_text(_first(row, CONTEXT_KEYS), "context"),)
+        return [(_text(_first(row, CONTEXT_KEYS), "context"), None)]
     if _first(row, ("context", "passage")) is not None:
         raise InputError("give 'context' or 'contexts', not both")
     if not isinstance(several, list | tuple):
         raise InputError(f"'contexts' must be a list of texts, but is {_kind(several)}")
-    return tuple(_text(context, "contexts") for context in several) or ("",)
+    return [_passage(each) for each in several] or [("", None)]
+
+
+def _passage(item: Any) -> tuple[str, str | None]:
+    if not isinstance(item, Mapping):
+        return _text(item, "contexts"), None
+    if "text" not in item:
+        raise InputError("an object in 'contexts' needs 'text', and may have 'source'")
+    source = item.get("source")
+    return _text(item["text"], "text"), None if source is None else _text(source, "source")
 
 
 def _from_label_studio(task: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ _NOT_UTF8 = "the text is not UTF-8. Save the file again as UTF-8 (in Excel: CSV 
 _PROBLEMS_SHOWN = 10
 
 
-def read_rows(location: str) -> Iterator[Example | BadRow]:
+def read_rows(location: str, needs_context: bool = True) -> Iterator[Example | BadRow]:
     """One item for each question, in file order. A bad row does not stop the others."""
     name = "standard input" if location == "-" else location
     with open_bytes(location) as stream:
@@ -29,16 +29,18 @@ def read_rows(location: str) -> Iterator[Example | BadRow]:
             raise InputError(f"{name} is a workbook or a zip file. Save it as CSV UTF-8.")
         text = io.TextIOWrapper(stream, json.detect_encoding(start), "surrogateescape", newline="")
         try:
-            yield from _refuse_repeated_ids(_rows(_lines(text, name), name))
+            yield from _refuse_repeated_ids(_rows(_lines(text, name), name, needs_context))
         except UnicodeError as error:
             raise InputError(f"{name}: {_NOT_UTF8}") from error
 
 
 @collector_paused()
-def read_examples(location: str, labelled: bool = True) -> list[Example]:
+def read_examples(
+    location: str, labelled: bool = True, needs_context: bool = True
+) -> list[Example]:
     """All of a file, for training or scoring. Any bad row refuses the file."""
     examples, problems = [], []
-    for row in read_rows(location):
+    for row in read_rows(location, needs_context):
         if isinstance(row, BadRow):
             problems.append(row)
         elif row.label_problem or (labelled and row.answers is None):
@@ -71,7 +73,7 @@ def _undecoded(text: str) -> re.Match[str] | None:
     return None if text.isascii() else _UNDECODED.search(text)
 
 
-def _rows(lines: Iterator[str], name: str) -> Iterator[Example | BadRow]:
+def _rows(lines: Iterator[str], name: str, needs_context: bool) -> Iterator[Example | BadRow]:
     head: list[str] = []
 
     def next_filled() -> str:
@@ -85,21 +87,21 @@ def _rows(lines: Iterator[str], name: str) -> Iterator[Example | BadRow]:
     if not first:
         return
     if not first.startswith(("{", "[")):
-        for row, place in table_rows(itertools.chain(head, lines), name):
+        for row, place in table_rows(itertools.chain(head, lines), name, needs_context):
             if isinstance(row, BadRow):
                 yield row
             elif any(_undecoded(str(cell)) for cell in row.values()):
                 yield BadRow(_NOT_UTF8, place=place)
             else:
-                yield example_from(row, place)
+                yield example_from(row, place, needs_context)
     elif _is_whole_line(first) or (
         first[0] == "{" and _is_row_after_broken_row(first, next_filled())
     ):
         for number, line in enumerate(itertools.chain(head, lines), start=1):
             if line.strip():
-                yield from _json_line(line, f"{name}, line {number}")
+                yield from _json_line(line, f"{name}, line {number}", needs_context)
     else:
-        yield from _json_document(itertools.chain(head, lines), name)
+        yield from _json_document(itertools.chain(head, lines), name, needs_context)
 
 
 def _is_whole_line(line: str) -> bool:
@@ -120,11 +122,11 @@ def _parses(line: str) -> bool:
     return True
 
 
-def _json_line(line: str, place: str) -> Iterator[Example | BadRow]:
+def _json_line(line: str, place: str, needs_context: bool) -> Iterator[Example | BadRow]:
     if _undecoded(line):
         return iter([BadRow(_NOT_UTF8, place=place)])
     try:
-        return examples_in(json.loads(line, strict=False), place)
+        return examples_in(json.loads(line, strict=False), place, needs_context)
     except (ValueError, RecursionError) as error:
         cause = (
             f"{error.msg} at column {error.pos + 1}"
@@ -134,7 +136,9 @@ def _json_line(line: str, place: str) -> Iterator[Example | BadRow]:
         return iter([BadRow(f"not valid JSON ({cause})", place=place)])
 
 
-def _json_document(lines: Iterable[str], name: str) -> Iterator[Example | BadRow]:
+def _json_document(
+    lines: Iterable[str], name: str, needs_context: bool
+) -> Iterator[Example | BadRow]:
     """JSON that spans lines: one value, or several in a row as `jq` prints them."""
     buffer = io.StringIO()
     for number, line in enumerate(lines, start=1):
@@ -154,7 +158,9 @@ def _json_document(lines: Iterable[str], name: str) -> Iterator[Example | BadRow
             value, position = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError) as error:
             raise InputError(f"{name}: not valid JSON ({error})") from None
-        yield from examples_in(value, name if number == 1 else f"{name}, value {number}")
+        yield from examples_in(
+            value, name if number == 1 else f"{name}, value {number}", needs_context
+        )
 
 
 def _refuse_repeated_ids(rows: Iterator[Example | BadRow]) -> Iterator[Example | BadRow]:

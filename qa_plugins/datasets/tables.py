@@ -22,10 +22,12 @@ _COLUMNS = {
 }
 
 
-def table_rows(lines: Iterator[str], name: str) -> Iterator[tuple[dict[str, Any] | BadRow, str]]:
+def table_rows(
+    lines: Iterator[str], name: str, needs_context: bool
+) -> Iterator[tuple[dict[str, Any] | BadRow, str]]:
     """Each row with its place in the file."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    header, delimiter, skipped = _find_header(lines, name)
+    header, delimiter, skipped = _find_header(lines, name, needs_context)
     reader = csv.reader(lines, delimiter=delimiter, strict=True)
     while True:
         place = f"{name}, line {skipped + reader.line_num + 1}"
@@ -51,13 +53,17 @@ def _repeats(header: list[str], cells: list[str]) -> bool:
     return all(len(cell) < 100 for cell in cells) and list(map(_column, cells)) == header
 
 
-def _find_header(lines: Iterator[str], name: str) -> tuple[list[str], str, int]:
+def _find_header(
+    lines: Iterator[str], name: str, needs_context: bool
+) -> tuple[list[str], str, int]:
     first = ""
     for number, line in enumerate(itertools.islice(lines, _LINES_ABOVE_HEADER), start=1):
         first = first or line.strip()
         for delimiter in ",\t;|":
             header = [_column(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
-            if "question" in header and set(header) & set(layouts.CONTEXT_KEYS):
+            if "question" in header and (
+                not needs_context or set(header) & set(layouts.CONTEXT_KEYS)
+            ):
                 if twice := sorted(column for column in _COLUMNS if header.count(column) > 1):
                     raise InputError(f"{name}, line {number}: two columns are named {twice[0]}")
                 return header, delimiter, number

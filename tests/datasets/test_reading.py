@@ -176,3 +176,20 @@ def test_limits(tmp_path, monkeypatch):
     (tmp_path / "data").write_text(GOOD + "x" * 101)
     with pytest.raises(InputError, match="line 2: longer than 100"):
         read_examples(str(tmp_path / "data"))
+
+
+def test_passages_may_name_their_source(tmp_path):
+    row = {"question": "Q?", "contexts": ["A.", {"text": "B.", "source": "b.txt"}]}
+    (tmp_path / "data").write_text(lines([row, row | {"contexts": [{"source": "b.txt"}]}]))
+    good, bad = read_rows(str(tmp_path / "data"))
+    assert (good.contexts, good.sources) == (("A.", "B."), (None, "b.txt"))
+    assert "needs 'text'" in bad.reason
+
+
+@pytest.mark.parametrize("text", ['{"question": "Q?", "answer": "A"}', "question;answer\nQ?;A"])
+def test_a_question_for_documents_needs_no_context(tmp_path, text):
+    (tmp_path / "data").write_text(text)
+    (example,) = read_examples(str(tmp_path / "data"), needs_context=False)
+    assert (example.question, example.contexts, example.answers[0].text) == ("Q?", ("",), "A")
+    with pytest.raises(InputError, match="context"):
+        read_examples(str(tmp_path / "data"))
