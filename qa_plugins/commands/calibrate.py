@@ -36,8 +36,8 @@ def _run(args: argparse.Namespace) -> None:
 
     if args.no_answer_factor is not None and not 0 < args.no_answer_factor < math.inf:
         raise InputError("--no-answer-factor must be a number above 0")
-    refuse_overwriting([args.output_file], [args.input_file])
-    examples, target = read_examples(args.input_file), Path(args.output_file)
+    refuse_overwriting([args.output_file], [args.input_file, args.model])
+    examples, target = read_examples(args.input_file), Path(args.output_file).expanduser()
     target.parent.mkdir(parents=True, exist_ok=True)
     with opened(args.model, args.cuda_device) as base, tempfile.TemporaryDirectory() as scratch:
         model = base.model

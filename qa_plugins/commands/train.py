@@ -1,28 +1,28 @@
 """`allennlp train`: shipped experiments by name, a default folder, and a quiet console."""
 
 import argparse
-import fnmatch
+import json
 import logging
 import os
-import shutil
 import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from allennlp.commands.subcommand import Subcommand
 from allennlp.commands.train import Train, train_model, train_model_from_args
 from allennlp.common import Params
+from allennlp.common.meta import Meta
 from overrides import override
 from torch.multiprocessing import ProcessRaisedException
 
-from qa_plugins.archives.packing import uses_plugin
+from qa_plugins.archives.packing import settings, uses_plugin
 from qa_plugins.commands.error_handler import handle_errors, is_config_error
 from qa_plugins.commands.stock import option, run_stock, with_plugins
 from qa_plugins.compat.patches import QUIET_VARIABLE, experiments_folder
 from qa_plugins.errors import InputError
-
-# What a run writes before its first weights. A folder with nothing else holds no work.
-_PREAMBLE = ("config.json", "meta.json", "out*.log", "vocabulary", "assets", "log", ".*.draft")
+from qa_plugins.run_files import is_run
+from qa_plugins.training.run_folder import claimed, refuse_folder
 
 
 @Subcommand.register("train", exist_ok=True)
@@ -69,47 +69,61 @@ def _train(args: argparse.Namespace) -> None:
         raise
 
 
-def _remove_if_never_begun(folder: Path) -> None:
-    """Only what AllenNLP made: its meta.json, or the draft of its first file, vouches for that."""
-    names = os.listdir(folder) if folder.is_dir() else []
-    ours = "meta.json" in names or (names and all(name.endswith(".draft") for name in names))
-    if ours and all(any(fnmatch.fnmatch(name, each) for each in _PREAMBLE) for name in names):
-        shutil.rmtree(folder, ignore_errors=True)
-
-
 def refuse_existing_run(folder: Path, args: argparse.Namespace) -> None:
-    if args.recover and args.force:
-        raise InputError("--recover keeps a run and --force deletes it, so give only one")
-    if folder.is_dir() and any(folder.iterdir()) and not (args.recover or args.force):
-        raise InputError(
-            f"{folder} already holds a run. Continue it with --recover, replace it with --force, "
-            "or choose another folder with -s."
-        )
+    refuse_folder(folder, args.recover, args.force)
 
 
-def run_training(params: Params, args: argparse.Namespace) -> None:
-    folder = Path(args.serialization_dir)
-    refuse_existing_run(folder, args)
-    if args.recover:
-        _remove_if_never_begun(folder)
-    recover = args.recover and folder.is_dir() and any(folder.iterdir())
+def _refuse_other_config(params: Params, folder: Path) -> None:
+    old = Params(json.loads((folder / "config.json").read_bytes())).as_flat_dict()
+    new = params.as_flat_dict()
+    changes = [
+        f"{key} was {json.dumps(old.get(key))} and is now {json.dumps(new.get(key))}"
+        for key in sorted(old.keys() | new.keys())
+        if old.get(key, ...) != new.get(key, ...)
+    ]
+    if changes:
+        raise InputError(f"{folder} cannot be recovered with other settings: {'; '.join(changes)}")
+
+
+def run_training(
+    params: Params,
+    args: argparse.Namespace,
+    prepare: Callable[[Path], None] | None = None,
+    reads: Iterable[str] = (),
+) -> None:
+    """Trains in `args.serialization_dir`, under the rules of `--recover` and `--force`.
+
+    `prepare` writes a new run's vocabulary, assets and initial weights into the folder that it is
+    given. `reads` names any inputs that the config does not.
+    """
+    folder = Path(args.serialization_dir).expanduser()
     os.environ[QUIET_VARIABLE] = "1"
     logging.disable(logging.NOTSET)
     logging.getLogger().setLevel(logging.WARNING)  # until the run's log file takes over
     options: dict[str, Any] = {
         key: getattr(args, key)
-        for key in ("force", "node_rank", "include_package", "dry_run", "file_friendly_logging")
+        for key in ("node_rank", "include_package", "dry_run", "file_friendly_logging")
     }
+    named = (value for key, value in settings(params.params) if key != "type")
+    inputs = [*reads, *(value for value in named if isinstance(value, str))]
+    if args.recover and (folder / "initial.th").exists() and not (folder / "meta.json").exists():
+        Meta.new().to_file(folder / "meta.json")
     try:
-        train_model(params, folder, recover, **options)
-    except Exception as error:
-        _remove_if_never_begun(folder)  # so that the mended command runs without --force
-        if isinstance(error, FloatingPointError):
-            raise InputError(
-                f"{error}. The last good checkpoint and weights are in {folder}."
-            ) from error
-        if isinstance(error, ProcessRaisedException):
-            _raise_workers_error(str(error))
+        with claimed(folder, args.recover, args.force, inputs) as working:
+            if recover := is_run(working):
+                _refuse_other_config(params, working)
+            elif prepare:
+                working.mkdir(exist_ok=True)
+                params.to_file(str(working / "config.json"))
+                Meta.new().to_file(working / "meta.json")
+                prepare(working)
+            train_model(params, working, recover or prepare is not None, **options)
+    except FloatingPointError as error:
+        raise InputError(
+            f"{error}. The last good checkpoint and weights are in {folder}."
+        ) from error
+    except ProcessRaisedException as error:
+        _raise_workers_error(str(error))
         raise
     if not args.dry_run:
         print(f"archive: {folder / 'model.tar.gz'}", file=sys.stderr)

@@ -80,9 +80,6 @@ class RecoverableTrainer(GradientDescentTrainer):
     def _maybe_restore_checkpoint(self) -> None:
         initial = self._folder / INITIAL_WEIGHTS
         resumed = initial.exists()
-        if self._primary:
-            for draft in self._folder.glob(".*.th.*.draft"):  # left by a kill
-                draft.unlink()
         found = [self._checkpointer.load_checkpoint() if self._checkpointer else None]
         if self._distributed:  # machines may have been killed at different checkpoints
             dist.broadcast_object_list(found)

@@ -34,6 +34,7 @@ from qa_plugins.training.loader import WindowLoader, worker
 from qa_plugins.training.loss_meter import LossMeter
 from qa_plugins.training.micro_batches import MicroBatchRunner, Part, is_plain
 from qa_plugins.training.recovery import RecoverableTrainer
+from qa_plugins.training.run_folder import step_taken
 from qa_plugins.writing import replacing
 
 
@@ -172,6 +173,9 @@ class ReaderTrainer(RecoverableTrainer):
                     is_primary=self._primary,
                     batch_grad_norm=norm,
                 )
+            if self._total_batches_completed == 1 and self._primary:
+                self._check_finite()
+                step_taken(self._folder)
             self._maybe_checkpoint()
         self._check_finite()
         return self._loss_meter.summary() | self.model.get_metrics(reset=True)

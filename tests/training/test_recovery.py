@@ -92,7 +92,7 @@ def kill_after(pattern, run, *arguments):
 
 def test_recovery_after_real_kills(tmp_path, unbroken):
     config, expected = unbroken
-    for pattern in ("config.json", "checkpoint_e1_b2.th"):
+    for pattern in ("out.log", "checkpoint_e1_b2.th"):
         kill_after(pattern, tmp_path, "train", config, "-s", tmp_path, "--recover")
     assert not (tmp_path / "model.tar.gz").exists()
     allennlp("train", config, "-s", tmp_path, "--recover")
