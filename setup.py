@@ -48,7 +48,7 @@ setup(
     },
     install_requires=[
         "torch>=2.11",
-        "transformers>=5,<6",
+        "transformers>=5.5,<6",  # before 5.5, a model's config could load code from the hub
         "spacy>=3.8,<4",
         "fastapi",
         "httptools",

@@ -9,6 +9,7 @@ _cache = tempfile.TemporaryDirectory()
 os.environ |= {
     "OMP_NUM_THREADS": "1",
     "HF_HUB_OFFLINE": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
     "QA_PRECISION": "fp32",
     "NVIDIA_TF32_OVERRIDE": "0",
     "QA_CACHE": _cache.name,

@@ -43,7 +43,10 @@ _UNSPACED_MARKS = re.compile("[\u0300-\U0010ffff]+")  # no earlier character ext
 _ITEM = r"[ \t]*(?:[-*+\u2022\u2013\u25aa\u25cf]|\(?\w{1,3}[.)])[ \t]"
 _IS_ITEM = re.compile(_ITEM)
 _GAP = re.compile(r"(?:\r\n|[\r\n](?<!\r\n))(?:[^\S\r\n]*+[\r\n](?<!\r\n))+\n?|[\f\u2029]")
-_HEADING = re.compile(r"^#{1,6} .*", re.M)
+# A heading, and a line such as "Author: Mara Lindqvist" that a sentence follows.
+_OWN_LINE = re.compile(
+    r"^#{1,6} .*|^\w[\w ]{0,30}: [^\n]{0,50}\w(?=\r?\n[A-Z]\S{0,30}(?: \S{1,30}){3})", re.M
+)
 
 
 class Units(NamedTuple):
@@ -134,7 +137,7 @@ def _graphemes(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _paragraph_breaks(original: str) -> list[int]:
-    breaks = [edge for heading in _HEADING.finditer(original) for edge in heading.span()]
+    breaks = [edge for line in _OWN_LINE.finditer(original) for edge in line.span()]
     previous = 0
     for gap in _GAP.finditer(original):
         block = original[previous : gap.start()].rstrip()

@@ -11,6 +11,7 @@ from qa_plugins.answering.spans import CharSpan, WindowSpans
 from qa_plugins.datasets.examples import Example
 
 _RIVALRY = 2.0  # copies of an answer vote for it only if they score within this of the best
+_MARGIN = 20  # characters
 _ARTICLES = ("the ", "a ", "an ")
 
 
@@ -35,13 +36,13 @@ class NBest(NamedTuple):
         example = windows[0].window.example
         # In the order of the text, so that ties do not follow the order of the batches.
         order = sorted(windows, key=lambda w: (w.window.context_index, w.window.passage.start))
-        ballots = [_Ballot.of(each) for each in order if each.scores]
+        ballots = _once_each([_Ballot.of(each) for each in order if each.scores])
         if not ballots:
             return cls(example, (), -math.inf)
         winner = _winner(ballots)
-        agreeing = [b for b in ballots if b.name == winner.name or b.place.overlaps(winner.place)]
+        agreeing = [b for b in ballots if b.name == winner.name]
         # Windows that agree are as sure as the surest of them, and cast no suspicion on each other.
-        others = len(windows) - len(_apart(ballot.place for ballot in agreeing))
+        others = len(windows) - len(agreeing)
         score = (
             max(ballot.score for ballot in agreeing)
             + max(ballot.log_prior for ballot in agreeing)
@@ -49,7 +50,7 @@ class NBest(NamedTuple):
         )
         log_total = _log_sum([ballot.log_mass for ballot in ballots])
         support = math.exp(_log_sum([ballot.log_mass for ballot in agreeing]) - log_total)
-        own = max(ballot.shares.get(winner.name, (0.0,))[0] for ballot in agreeing)
+        own = max(ballot.shares[winner.name][0] for ballot in agreeing)
         best = Entry(winner.place, min(support * own, 1.0))
         rivals = _rivals(ballots, log_total, winner.name, best) if top_k > 1 else []
         return cls(example, (best, *rivals[: top_k - 1]), score)
@@ -76,6 +77,7 @@ class _Ballot(NamedTuple):
     log_prior: float
     log_mass: float  # of all its spans, with the prior
     shares: dict[str, tuple[float, CharSpan]]  # by name, with the likeliest place
+    at_cut: bool  # the window hides what is beside its answer
 
     @classmethod
     def of(cls, found: WindowSpans) -> "_Ballot":
@@ -87,7 +89,11 @@ class _Ballot(NamedTuple):
             shares[name] = share + math.exp(score - found.log_total), first
         name, (_, place) = next(iter(shares.items()))
         log_mass = found.log_total + window.log_prior
-        return cls(name, place, found.scores[place], window.log_prior, log_mass, shares)
+        passage, (first, last) = window.passage, window.characters(1, len(window.passage) - 1)
+        at_cut = (passage.start > 0 and place.start - first < _MARGIN) or (
+            passage.stop < len(passage.text) and last - place.end < _MARGIN
+        )
+        return cls(name, place, found.scores[place], window.log_prior, log_mass, shares, at_cut)
 
     @property
     def vote(self) -> float:
@@ -99,13 +105,20 @@ def _name(answer: str) -> str:
     return name.partition(" ")[2] if name.startswith(_ARTICLES) else name
 
 
+def _once_each(ballots: Sequence[_Ballot]) -> list[_Ballot]:
+    """Of windows that answer from the same place, the best. A close cut counts against one."""
+    by_place: dict[CharSpan, _Ballot] = {}
+    for ballot in sorted(ballots, key=lambda each: _RIVALRY * each.at_cut - each.vote):
+        by_place.setdefault(ballot.place, ballot)
+    return [by_place[place] for place in _apart(by_place)]
+
+
 def _winner(ballots: Sequence[_Ballot]) -> _Ballot:
     ranked = sorted(ballots, key=lambda ballot: -ballot.vote)
     close = [ballot for ballot in ranked if ballot.vote >= ranked[0].vote - _RIVALRY]
-    votes: dict[str, dict[CharSpan, float]] = defaultdict(dict)
+    totals: dict[str, float] = defaultdict(float)
     for ballot in close:
-        votes[ballot.name].setdefault(ballot.place, ballot.vote)
-    totals = {name: _log_sum(list(places.values())) for name, places in votes.items()}
+        totals[ballot.name] += math.exp(ballot.vote - ranked[0].vote)
     return max(close, key=lambda ballot: totals[ballot.name])
 
 

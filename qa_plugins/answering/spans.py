@@ -1,6 +1,8 @@
 """The best spans of one window."""
 
 import math
+from collections.abc import Callable, Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +12,14 @@ from qa_plugins.answering.windows import Window
 
 USUAL_LENGTH = 30
 _MASKED = -1e30  # a logit below this marks a token that the model ruled out
-_CLEAR = 0.0  # by how much a long span's ends must beat every other start and end in it
+_CLEAR = 1.0  # the margin by which a long span must beat being two rival answers
+_LIKELY = 4.0  # a start or end is likely if its logit is within this of the best
+_LONG = 8  # units; an answer of so many that ends where reading stopped was cut short
+_STOPS = frozenset(".!?;\u3002")
 _LEAST_SHARE = 1e-3  # less likely spans are not searched for copies of the best
+_MOST_COPIES = 24
+
+Words = Callable[[int, int], str]  # the text from one unit to another
 
 
 class Logits(NamedTuple):
@@ -60,7 +68,19 @@ def best_spans(
     start, end = np.maximum.reduceat(sides, np.flatnonzero(np.diff(owners, prepend=-1)), axis=1)
     start[start < _MASKED] = end[end < _MASKED] = -math.inf
     own = slice(owners[0], owners[-1] + 1)
-    first, last, scores = _spans(start - logits.no_answer, end, units.paragraphs[own], length)
+    starts, ends, paragraphs = units.starts[own], units.ends[own], units.paragraphs[own]
+    context = window.example.contexts[window.context_index]
+
+    def words(first: int, last: int) -> str:
+        return context[starts[first] : ends[last]]
+
+    stops = paragraphs.searchsorted(paragraphs, "right")  # the first unit that each cannot reach
+    if not length.strict:
+        _finish_sentence(start, end, stops, words)
+    first, last, scores = _spans(start - logits.no_answer, end, stops, length)
+    for copy, next_copy in _copies(start, end, words):
+        kept = (first != copy) | (last < next_copy)
+        first, last, scores = first[kept], last[kept], scores[kept]
     if not len(scores):
         return WindowSpans(window, {}, -math.inf)
     best = scores.max()
@@ -69,24 +89,46 @@ def best_spans(
         chosen = np.argsort(-scores, kind="stable")[:top_k].tolist()
     else:
         chosen = _apart(first, last, scores, top_k, log_total + math.log(_LEAST_SHARE))
-    edges = units.starts[own][first[chosen]].tolist(), units.ends[own][last[chosen]].tolist()
+    edges = starts[first[chosen]].tolist(), ends[last[chosen]].tolist()
     places = (CharSpan(window.context_index, *each) for each in zip(*edges, strict=True))
     return WindowSpans(window, dict(zip(places, scores[chosen].tolist(), strict=True)), log_total)
 
 
+def _finish_sentence(start: np.ndarray, end: np.ndarray, stops: np.ndarray, words: Words) -> None:
+    """A model that prunes tokens may stop reading inside a list. Its end moves to the stop."""
+    first, last = int(start.argmax()), int(end.argmax())
+    if last - first < _LONG or np.isfinite(end[last + 1 : last + 3]).all():
+        return
+    rest = range(last, stops[last])
+    final = next((unit - 1 for unit in rest if words(unit, unit) in _STOPS), rest[-1])
+    if final > last:
+        end[final], end[last] = end[last], -math.inf
+
+
+def _copies(start: np.ndarray, end: np.ndarray, words: Words) -> Iterator[tuple[int, int]]:
+    """Where a likely answer starts, and where it starts again. No span bridges the two."""
+    firsts = np.flatnonzero(start > start.max() - _LIKELY)[:_MOST_COPIES].tolist()
+    for first, again in combinations(firsts, 2):
+        if words(first, first) == words(again, again):
+            size = int(end[first:again].argmax())
+            likely = end[first + size] > end.max() - _LIKELY and again + size < len(end)
+            if likely and words(first, first + size) == words(again, again + size):
+                yield first, again
+
+
 def _spans(
-    start: np.ndarray, end: np.ndarray, paragraphs: np.ndarray, length: AnswerLength
+    start: np.ndarray, end: np.ndarray, stops: np.ndarray, length: AnswerLength
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The first unit, last unit and score of every span that may be an answer."""
     reach, firsts = min(length.units, len(start)), np.flatnonzero(start > -math.inf)
     ends = sliding_window_view(np.append(end, [-math.inf] * (reach - 1)), reach)[firsts]
-    room = paragraphs.searchsorted(paragraphs[firsts], "right") - firsts
+    room = stops[firsts] - firsts
     rows, steps = np.nonzero((np.arange(reach) < room[:, None]) & (ends > -math.inf))
     first = firsts[rows]
     last = first + steps
     if not length.strict and (marked := _marked_out(start, end)):
         size = marked[1] - marked[0] + 1
-        crosses = paragraphs[marked[0]] != paragraphs[marked[1]]
+        crosses = marked[1] >= stops[marked[0]]
         if size > (USUAL_LENGTH if crosses else reach):
             first, last = np.append(first, marked[0]), np.append(last, marked[1])
     return first, last, start[first] + end[last]

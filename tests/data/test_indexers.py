@@ -6,6 +6,7 @@ from allennlp.common import Params
 from allennlp.data import Batch, DatasetReader, Instance, Token, Vocabulary
 from allennlp.data.fields import TextField
 
+import qa_plugins
 from qa_plugins import InputError
 from qa_plugins.answering.featurizers.contextual import wikitext_pieces
 from qa_plugins.answering.tagging import Tagger
@@ -13,6 +14,7 @@ from qa_plugins.data.batching import to_tensors
 from qa_plugins.data.indexers import CharacterIndexer, FeatureIndexer, WordIndexer
 from qa_plugins.data.tokenizers import WordTokenizer
 from qa_plugins.data.vocabulary import VectorVocabulary
+from tests.helpers import FIXTURES
 
 
 def tensors(indexers, *pairs):
@@ -84,3 +86,10 @@ def test_wikitext_spelling():
     text = WordTokenizer().split("A well-known 1,000.5 - don\u2019t")
     pieces = [piece for word in wikitext_pieces(text.words, text.spaced) for piece in word]
     assert " ".join(pieces) == "A well @-@ known 1 @,@ 000 @.@ 5 - don 't"
+
+
+def test_prediction_leaves_nothing_of_the_text_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("QA_CACHE", str(tmp_path / "cache"))
+    reader = qa_plugins.load(FIXTURES / "format_1" / "fusion_xl.tar.gz")
+    assert reader.answer("Who ran?", "Bo ran in Oslo.", no_answer_threshold=1).answer
+    assert not list(tmp_path.iterdir())
