@@ -10,6 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.subjects import released
+
 
 class Side(NamedTuple):
     name: str
@@ -34,10 +36,26 @@ COMPARISONS = [
         for job in ("train", "predict", "one_question")
         for name in MODELS[:2]
     ),
+    *(
+        Comparison("one_question", f"{kind}-{name}", Side(f"stock-{name}"))
+        for name in MODELS[:2]
+        for kind in ("fp32", "int8")
+    ),
+    *(Comparison("train_command", name, Side(f"stock-{name}"), once=True) for name in MODELS[:2]),
+    *(
+        Comparison("predict_command", name, Side(f"stock-{name}"), once=True, size=1000)
+        for name in MODELS[:2]
+    ),
+    *(
+        Comparison(job, "int8-released", Side("released"))
+        for job in ("one_question", "many_questions")
+    ),
     Comparison("first_answer", "bidaf", Side("stock-bidaf"), "s"),
     Comparison("whole_set", "bidaf", Side("stock-bidaf"), "s", once=True),
     Comparison("whole_set_again", "bidaf", unit="s", once=True),
-    Comparison("hub", "ours", Side("8", PIPELINE)),  # which beats batch size 1
+    Comparison("hub", "tinyroberta", Side("8", PIPELINE)),  # which beats batch size 1
+    Comparison("hub", "int8-tinyroberta", Side("8", PIPELINE)),
+    Comparison("many_questions", "tinyroberta", Side("released-tinyroberta")),
     Comparison("hub", "compact", Side("8", PIPELINE)),
     Comparison("one_question", "compact"),
     Comparison("first_answer", "compact", unit="s"),
@@ -48,7 +66,7 @@ COMPARISONS = [
     Comparison("serve", "bidaf", Side("file-bidaf")),
     *(Comparison("arithmetic", name, Side("limit"), "GFLOP/s") for name in MODELS),
     Comparison("evaluate_command", "bidaf", once=True),
-    *(Comparison("predict_command", "bidaf", once=True, size=n) for n in (3_000, 30_000)),
+    Comparison("predict_command", "compact", once=True, size=3_000),
     *(Comparison("long_document", "bidaf", None, "s", True, n) for n in (100_000, 1_000_000)),
     Comparison("one_passage", "bidaf", size=500),
     *(Comparison("features", name, unit="tokens/s") for name in ("fresh", "cached")),
@@ -59,6 +77,8 @@ COMPARISONS = [
 class Worker:
     def __init__(self, comparison: Comparison, side: Side, work: Path) -> None:
         env = os.environ | {"QA_CACHE": str(work / "cache")}
+        if side.name.startswith("released"):
+            env["PYTHONPATH"] = str(released())
         if side.transformers:
             folder = Path(sys.prefix, "peers", side.transformers.split()[0])
             if not folder.exists():

@@ -14,12 +14,13 @@ from qa_plugins.datasets.examples import Example
 from qa_plugins.datasets.reading import read_examples
 
 TRAINING_BATCHES = 4  # of 64 rows
+COMMAND_QUESTIONS = 1024  # for the whole `train` command
 PREDICTION_PASSAGES = 48  # drawn at random, with all their questions
 
 
 def prepare(data: Path, work: Path) -> None:
     examples, generator = read_examples(str(data)), random.Random(0)
-    _write_squad(work / "train.json", _typical_batches(examples, generator))
+    _write_squad(work / "train.json", _typical_batches(examples, generator, TRAINING_BATCHES))
     passages = list(dict.fromkeys(example.contexts for example in examples))
     chosen = set(generator.sample(passages, min(PREDICTION_PASSAGES, len(passages))))
     rows = [
@@ -28,7 +29,8 @@ def prepare(data: Path, work: Path) -> None:
         if each.contexts in chosen
     ]
     (work / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    (work / "one.jsonl").write_text(json.dumps(rows[0]) + "\n")
+    longer = _typical_batches(examples, generator, COMMAND_QUESTIONS // 64)
+    _write_squad(work / "longer.json", longer)
     words = WordTokenizer().split(" ".join(passage[0] for passage in passages[:500])).words
     vector = " ".join(f"{value:.4f}" for value in np.random.default_rng(0).normal(0, 0.4, 300))
     lines = (f"{word} {vector}\n" for word in dict.fromkeys(words))
@@ -36,12 +38,14 @@ def prepare(data: Path, work: Path) -> None:
     spacy.blank("en").to_disk(work / "blank")  # stock would download a pipeline, and run it
 
 
-def _typical_batches(examples: list[Example], generator: random.Random) -> list[Example]:
+def _typical_batches(
+    examples: list[Example], generator: random.Random, count: int
+) -> list[Example]:
     """Evenly spaced batches of a sorted pool. So few random rows would be mostly padding."""
     pool = generator.sample(examples, min(4096, len(examples)))
     pool.sort(key=lambda each: len(WordTokenizer().split(each.contexts[0])))
     batches = list(chunked(pool, 64))
-    step = max(len(batches) // TRAINING_BATCHES, 1)
+    step = max(len(batches) // count, 1)
     return [each for batch in batches[step // 2 :: step] for each in batch]
 
 

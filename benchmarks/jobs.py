@@ -4,23 +4,21 @@ Jobs import what they use, so that a peer's process holds only the peer.
 """
 
 import itertools
-import json
 import os
 import random
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import torch
-
 from benchmarks.subjects import (
+    HUB_MODEL,
     archive,
     build_trainer,
+    device,
     forget_words,
     load_reader,
     rows_of,
@@ -28,13 +26,11 @@ from benchmarks.subjects import (
 )
 
 Work = Callable[[], float]
-HUB_MODEL = "deepset/tinyroberta-squad2"
 HUB_ROWS = 256
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 servers = ExitStack()
 
 
-def _repeated(items: list[Any], size: int) -> Iterator[Any]:
+def repeated(items: list[Any], size: int) -> Iterator[Any]:
     return itertools.islice(itertools.cycle(items), size)
 
 
@@ -53,12 +49,13 @@ def train(name: str, work: Path) -> Work:
 
 def arithmetic(name: str, work: Path) -> Work:
     """Counts GFLOPs in the products of an epoch, or in one large product if `name` is `limit`."""
+    import torch
     from torch.utils.flop_counter import FlopCounterMode
 
     from qa_plugins.device import compute_dtype
 
     if name == "limit":
-        matrix = torch.randn(2048, 2048, device=DEVICE, dtype=compute_dtype(DEVICE))
+        matrix = torch.randn(2048, 2048, device=device(), dtype=compute_dtype(device()))
 
         def run() -> Any:
             return [matrix @ matrix for _ in range(16)]
@@ -138,29 +135,6 @@ def one_question(name: str, work: Path) -> Work:
     return answer
 
 
-def first_answer(name: str, work: Path) -> Work:
-    options = ["--predictor", "reading_comprehension"] * name.startswith("stock-")
-    return _command(1, "predict", archive(name, work), work / "one.jsonl", *options)
-
-
-def predict_command(name: str, work: Path, size: int) -> Work:
-    rows = (row | {"id": number} for number, row in enumerate(_repeated(rows_of(work), size)))
-    (work / "many.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return _command(size, "predict", archive(name, work), work / "many.jsonl")
-
-
-def evaluate_command(name: str, work: Path) -> Work:
-    from qa_plugins.datasets.reading import read_examples
-
-    count = len(read_examples(str(work / "data")))
-    return _command(count, "evaluate", archive(name, work), work / "data")
-
-
-def _command(units: int, *arguments: str | Path) -> Work:
-    command = [sys.executable, "-m", "allennlp", *arguments]
-    return lambda: subprocess.run(command, check=True, capture_output=True) and units
-
-
 def serve(name: str, work: Path) -> Work:
     """32 clients, on this machine too, each asking one question at a time. `name` may be
     `file-NAME`, for the same rows through `predict`."""
@@ -175,11 +149,17 @@ def serve(name: str, work: Path) -> Work:
     return lambda: ask_all(port, rows, expected)
 
 
+def many_questions(name: str, work: Path) -> Work:
+    """By the public API alone, so that an earlier release can run it."""
+    reader, rows = load_reader(name, work), rows_of(work)[: 64 if "tinyroberta" in name else None]
+    return lambda: len(reader.answer_many(rows))
+
+
 def long_document(name: str, work: Path, size: int) -> Work:
     """One question on a context of `size` words."""
     reader, rows = load_reader(name, work), rows_of(work)
     words = " ".join(dict.fromkeys(row["passage"] for row in rows)).split()
-    context = " ".join(_repeated(words, size))
+    context = " ".join(repeated(words, size))
     return lambda: reader.answer(rows[0]["question"], context) and size
 
 
@@ -187,22 +167,23 @@ def one_passage(name: str, work: Path, size: int) -> Work:
     """`size` questions on a passage of the median length."""
     reader, rows = load_reader(name, work), rows_of(work)
     passage = sorted((row["passage"] for row in rows), key=len)[len(rows) // 2]
-    rows = [row | {"passage": passage} for row in _repeated(rows, size)]
+    rows = [row | {"passage": passage} for row in repeated(rows, size)]
     return lambda: len(reader.answer_many(rows))
 
 
 def features(name: str, work: Path) -> Work:
     """Counts the tokens that spaCy tags. `name` is `fresh` or `cached`."""
+    from qa_plugins.answering.spacy_pipelines import find_pipeline
     from qa_plugins.answering.tagging import Tagger
     from qa_plugins.data.tokenizers import WordTokenizer
 
-    tagger = Tagger(os.environ.get("QA_PIPELINE") or "en_core_web_sm", tempfile.mkdtemp(dir=work))
+    tagger = Tagger(find_pipeline(os.environ.get("QA_PIPELINE") or "en_core_web_sm"))
     passages, rounds = dict.fromkeys(row["passage"] for row in rows_of(work)), itertools.count()
 
     def tag() -> float:
         suffix = f" {next(rounds)}" if name == "fresh" else ""
         texts = [WordTokenizer().split(passage + suffix) for passage in passages]
-        tagger.tag(texts)
+        tagger.tag(texts, remember=True)
         return sum(map(len, texts))
 
     return tag
@@ -210,6 +191,8 @@ def features(name: str, work: Path) -> Work:
 
 def vectors(name: str, work: Path, size: int) -> Work:
     """Reads 300,000 vectors from a GloVe file of `size`. `name` is `fresh` or `cached`."""
+    import torch
+
     from qa_plugins.data.vectors import read_vectors
 
     path = work / f"glove.{size}.txt"
@@ -228,10 +211,10 @@ def vectors(name: str, work: Path, size: int) -> Work:
 
 
 def hub(name: str, work: Path) -> Work:
-    """`name` is `ours` for the same model, `compact`, or the pipeline's batch size."""
+    """`name` is a reader, or the pipeline's batch size."""
     rows = rows_of(work)[::2][:HUB_ROWS]
     if not name.isdigit():
-        reader = load_reader(f"hf://{HUB_MODEL}" if name == "ours" else name, work)
+        reader = load_reader(name, work)
         return lambda: len(reader.answer_many(rows))
     from transformers import pipeline
 
@@ -243,7 +226,11 @@ def hub(name: str, work: Path) -> Work:
 
 def transformer_xl(name: str, work: Path) -> Work:
     """Full size with random weights: questions of 12 words, and passages of 140."""
-    question, passage = (torch.randint(267735, (4, length), device=DEVICE) for length in (12, 140))
+    import torch
+
+    question, passage = (
+        torch.randint(267735, (4, length), device=device()) for length in (12, 140)
+    )
     if name == "ours":
         from qa_plugins.device import autocast
         from qa_plugins.memory import FreedMemory
@@ -251,18 +238,18 @@ def transformer_xl(name: str, work: Path) -> Work:
         from qa_plugins.modules.transformer_xl import TransformerXl, XlConfig
 
         FreedMemory(allowance_gigabytes=0.5)
-        network = TransformerXl(XlConfig()).to(DEVICE).eval()
+        network = TransformerXl(XlConfig()).to(device()).eval()
         pack_linear_layers(network)
 
         def run() -> None:
-            with autocast(DEVICE):  # as the embedder does: the question, then the two joined
+            with autocast(device()):  # as the embedder does: the question, then the two joined
                 network(question), network(torch.cat([question, passage], 1))
     else:
         from transformers import TransfoXLConfig, TransfoXLModel
 
         # 4.57 calls `type_as(dtype=...)`, which torch has never accepted.
         torch.Tensor.type_as = lambda self, other=None, dtype=None: self.to(dtype or other.dtype)
-        network = TransfoXLModel(TransfoXLConfig()).to(DEVICE).eval()
+        network = TransfoXLModel(TransfoXLConfig()).to(device()).eval()
 
         def run() -> None:
             network(passage, mems=network(question).mems)

@@ -35,7 +35,6 @@ def main() -> None:
 
     for line in sys.stdin:
         job, name, _, ours, peer, *_ = [*(c.strip() for c in line.split("|")[1:]), *[""] * 5]
-        name = HUB_NAME if name == "ours" else name
         scores = DOCS / "metrics" / f"{name}.rest.json"
         if job not in ("predict", "hub") or not scores.exists():
             continue

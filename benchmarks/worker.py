@@ -6,19 +6,17 @@ import sys
 import time
 from pathlib import Path
 
-import torch
-
-from benchmarks import jobs
+from benchmarks import commands, jobs
 
 
 def main(job: str, name: str, work: str, *size: str) -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # the libraries print
-    run = getattr(jobs, job)(name, Path(work), *map(int, size))
+    run = (vars(jobs) | vars(commands))[job](name, Path(work), *map(int, size))
     for _ in sys.stdin:
         started = time.perf_counter()
         units = run()
-        if torch.cuda.is_available():
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
             torch.cuda.synchronize()
         print(json.dumps([units, time.perf_counter() - started]), file=replies)
 
