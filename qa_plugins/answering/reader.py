@@ -9,6 +9,7 @@ from qa_plugins.answering.answers import DEFAULT_THRESHOLD, Answer, Failure, dec
 from qa_plugins.answering.calibration import Calibration
 from qa_plugins.answering.nbest import NBest
 from qa_plugins.answering.pools import DEFAULT_BATCH_SIZE, look_ahead, pools
+from qa_plugins.answering.retrieval import Searchable, retrieved, weigh
 from qa_plugins.answering.spans import AnswerLength, Logits, best_spans
 from qa_plugins.answering.windower import Windower
 from qa_plugins.answering.windows import Window
@@ -17,7 +18,7 @@ from qa_plugins.datasets.layouts import example_from
 from qa_plugins.errors import MAX_TOP_K, InputError
 from qa_plugins.progress import progress
 
-Row = Mapping[str, Any] | Example | BadRow
+Row = Mapping[str, Any] | Example | BadRow | str  # with documents, a question is enough
 Decoded = TypeVar("Decoded")
 
 
@@ -56,17 +57,19 @@ class Reader:
     def answer(
         self,
         question: str,
-        context: str | Sequence[str],
+        context: str | Sequence[str | Mapping[str, str]] | Searchable,
         *,
         top_k: int | None = None,
         no_answer_threshold: float = DEFAULT_THRESHOLD,
     ) -> Answer:
-        """Answers from one passage, or from the best of several. Raises InputError on bad input."""
-        row = {
-            "question": question,
-            "contexts" if isinstance(context, list | tuple) else "context": context,
-        }
-        (result,) = self.answer_many([row], top_k=top_k, no_answer_threshold=no_answer_threshold)
+        """Answers from a passage, several, or `Documents`. Raises InputError on bad input."""
+        row: dict[str, Any] = {"question": question}
+        documents = context if isinstance(context, Searchable) else None
+        if documents is None:
+            row["contexts" if isinstance(context, list | tuple) else "context"] = context
+        (result,) = self.stream(
+            [row], documents, top_k=top_k, no_answer_threshold=no_answer_threshold
+        )
         if isinstance(result, Failure):
             raise InputError(result.error)
         return result
@@ -74,30 +77,38 @@ class Reader:
     def answer_many(
         self,
         rows: Iterable[Row],
+        documents: Searchable | None = None,
         *,
         top_k: int | None = None,
         no_answer_threshold: float = DEFAULT_THRESHOLD,
     ) -> list[Answer | Failure]:
-        """One result for each row, in order. A bad row gives a Failure in its place."""
-        return list(self.stream(rows, top_k=top_k, no_answer_threshold=no_answer_threshold))
+        """One result for each row, in order. A bad row gives a Failure in its place.
+
+        With `documents`, every question is answered from them, whatever context its row has.
+        """
+        return list(
+            self.stream(rows, documents, top_k=top_k, no_answer_threshold=no_answer_threshold)
+        )
 
     def stream(
         self,
         rows: Iterable[Row],
+        documents: Searchable | None = None,
         *,
         top_k: int | None = None,
         no_answer_threshold: float = DEFAULT_THRESHOLD,
     ) -> Iterator[Answer | Failure]:
         """`answer_many` for any number of rows: it holds only a few batches of them at a time."""
-        if top_k is not None and not 1 <= top_k <= MAX_TOP_K:
-            raise InputError(f"top-k ({top_k}) must be from 1 to {MAX_TOP_K:,}")
+        check_top_k(top_k)
         check_threshold(no_answer_threshold)
         calibration = self.calibration
         return (
             Failure(found.id, str(found))
             if isinstance(found, BadRow)
             else decide(found, calibration, no_answer_threshold, top_k is not None)
-            for found in self.nbest(rows, top_k or 1)
+            for found in self.nbest(
+                rows if documents is None else searched(rows, documents), top_k or 1
+            )
         )
 
     def nbest(self, rows: Iterable[Row], top_k: int = 1) -> Iterator[NBest | BadRow]:
@@ -115,6 +126,8 @@ class Reader:
         questions = self.windower.windows(examples, min(look_ahead(self.batch_size), 512))
         for pool in pools(questions, self.batch_size):
             windows = [window for each in pool if not isinstance(each, BadRow) for window in each]
+            for window in windows:
+                weigh(window)
             decoded: dict[Window, Decoded] = {}
             for window, logits in self.backend.logits(windows, self.batch_size):
                 decoded[window] = decode(window, logits)
@@ -122,6 +135,17 @@ class Reader:
                     self.on_progress(1 / window.siblings)
             for each in pool:
                 yield each if isinstance(each, BadRow) else [decoded[window] for window in each]
+
+
+def searched(rows: Iterable[Row], documents: Searchable) -> Iterator[Example | BadRow]:
+    """Each question with the passages that are worth reading for it."""
+    if not isinstance(documents, Searchable):
+        raise InputError("documents must come from qa_plugins.Documents.open(PATH)")
+    for row in [rows] if isinstance(rows, str) else rows:
+        if not isinstance(row, Example | BadRow):
+            row = {"question": row} if isinstance(row, str) else row
+            row = example_from(row, needs_context=False)
+        yield row if isinstance(row, BadRow) else retrieved(row, documents)
 
 
 @contextmanager
@@ -138,6 +162,11 @@ def reporting(
             yield bar
         finally:
             reader.on_progress = None
+
+
+def check_top_k(top_k: int | None) -> None:
+    if top_k is not None and not 1 <= top_k <= MAX_TOP_K:
+        raise InputError(f"top-k ({top_k}) must be from 1 to {MAX_TOP_K:,}")
 
 
 def check_threshold(threshold: float) -> None:

@@ -2,10 +2,11 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from qa_plugins.commands.common import Command, add_model_and_file, open_reader, threshold
-from qa_plugins.datasets.reading import read_examples
+from qa_plugins.commands.documents import add_documents, open_documents
 from qa_plugins.errors import InputError
 from qa_plugins.writing import open_output, refuse_overwriting
 
@@ -20,6 +21,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
         default="NONE",
         help="name these outputs after each FILE, with .outputs and .preds",
     )
+    add_documents(parser)
 
 
 def _outputs(given: str | None, files: list[str], automatic: bool, suffix: str) -> list[str | None]:
@@ -39,7 +41,10 @@ def _run(args: argparse.Namespace) -> None:
     from qa_plugins.answering.evaluation import measure
     from qa_plugins.answering.nbest import NBest
     from qa_plugins.answering.outputs import write_jsonl
-    from qa_plugins.answering.reader import reporting
+    from qa_plugins.answering.reader import reporting, searched
+    from qa_plugins.answering.retrieval import recall
+    from qa_plugins.datasets.alignment import absent_answers
+    from qa_plugins.datasets.reading import read_examples
 
     reader = open_reader(args)
     if getattr(args, "extend_vocab", False):
@@ -51,13 +56,20 @@ def _run(args: argparse.Namespace) -> None:
     answer_files = _outputs(
         args.predictions_output_file, files, args.auto_names in ("PREDS", "ALL"), ".preds"
     )
-    refuse_overwriting([*metric_files, *answer_files], [*files, args.archive_file])
+    inputs = [*files, args.archive_file, args.weights_file, *(args.documents or ())]
+    refuse_overwriting([*metric_files, *answer_files], inputs)
+    documents = open_documents(args.documents)
     calibration, cut = reader.calibration, threshold(args)
     for name, metric_file, answer_file in zip(files, metric_files, answer_files, strict=True):
-        examples = read_examples(name)
+        examples = read_examples(name, needs_context=documents is None)
+        if absent := absent_answers(examples):
+            print(f"{name}: {absent}", file=sys.stderr)
         with reporting(reader, name, len(examples)):
-            found = list(reader.nbest(examples))
-        report = json.dumps(measure(found).get_metric(True, calibration, cut), indent=2)
+            found = list(reader.nbest(searched(examples, documents) if documents else examples))
+        scores = measure(found).get_metric(True, calibration, cut)
+        if documents:
+            scores |= recall(each.example for each in found if isinstance(each, NBest))
+        report = json.dumps(scores, indent=2)
         print(report)
         if metric_file:
             with open_output(metric_file) as stream:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from qa_plugins.commands.common import Command, add_model_and_file, open_reader, threshold
-from qa_plugins.datasets.reading import read_rows
+from qa_plugins.commands.documents import add_documents, open_documents
 from qa_plugins.errors import InputError
 from qa_plugins.writing import open_output, refuse_overwriting
 
@@ -19,15 +19,18 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output-format", choices=["jsonl", "squad", "csv"], help="(default = jsonl)"
     )
     parser.add_argument("--top-k", type=int, metavar="K", help="list the K best spans")
+    add_documents(parser)
 
 
 def _run(args: argparse.Namespace) -> None:
     from qa_plugins.answering.answers import Answer, Failure
     from qa_plugins.answering.outputs import WRITERS
     from qa_plugins.answering.reader import reporting
+    from qa_plugins.datasets.reading import read_rows
 
+    inputs = [args.input_file, args.archive_file, args.weights_file, *(args.documents or ())]
+    refuse_overwriting([args.output_file], inputs)
     reader = open_reader(args)
-    refuse_overwriting([args.output_file], [args.input_file, args.archive_file])
     if args.top_k is not None and args.output_format not in (None, "jsonl"):
         raise InputError(
             f"--top-k needs --output-format jsonl: {args.output_format} holds one answer"
@@ -43,8 +46,9 @@ def _run(args: argparse.Namespace) -> None:
                 print(f"error: {result.error}", file=sys.stderr)
             yield result
 
-    rows = read_rows(args.input_file)
-    results = reader.stream(rows, top_k=args.top_k, no_answer_threshold=threshold(args))
+    documents = open_documents(args.documents)
+    rows = read_rows(args.input_file, needs_context=documents is None)
+    results = reader.stream(rows, documents, top_k=args.top_k, no_answer_threshold=threshold(args))
     shown = bool(args.output_file) or not sys.stdout.isatty()
     with open_output(args.output_file) as stream, reporting(reader, "answering", shown=shown):
         WRITERS[args.output_format or "jsonl"](counted(results), stream)

@@ -3,10 +3,10 @@
 import argparse
 from collections.abc import Sequence
 
-from qa_plugins.commands import evaluate, predict, serve
+from qa_plugins.commands import ask, evaluate, index, predict, serve
 from qa_plugins.commands.error_handler import handle_errors
 
-COMMANDS = (predict.COMMAND, evaluate.COMMAND, serve.COMMAND)
+COMMANDS = (ask.COMMAND, index.COMMAND, predict.COMMAND, evaluate.COMMAND, serve.COMMAND)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,0 +1,1 @@
+"""Text from files, its passages, and the index that searches them."""

@@ -1,0 +1,87 @@
+"""What every format is read into: headings and paragraphs of plain text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+ITEM = r"(?:[-*+\u2022\u2013\u25aa\u25cf\u25e6\uf0b7]|\(?(?:\d{1,3}|[a-zA-Z]|[ivx]{2,4})[.)])"
+LONGEST_HEADING = 200
+_LONGEST_LABEL = 80  # a first row with a longer cell is not a header
+_NUMBER = re.compile(r"[-+(]?[$\u20ac\u00a3]?\d[\d,./ ]*[%)]?")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_WORDS_SAMPLED = 500_000  # characters
+
+
+class Block(NamedTuple):
+    text: str  # empty for a page that is only a picture
+    page: int | None = None
+    level: float | None = None  # of a heading: it holds those of a higher number
+    continues: bool = False  # the paragraph before, in another column or on another page
+    link: bool = False  # a link's words with its target, which is no part of the prose
+
+
+def is_header(cells: Sequence[str]) -> bool:
+    """Whether a table's first row names its columns, where nothing marks it."""
+    labels = [cell for cell in cells if cell]
+    plain = all(_YEAR.fullmatch(cell) or not _NUMBER.fullmatch(cell) for cell in labels)
+    short = all(len(cell) <= _LONGEST_LABEL for cell in labels)
+    return plain and short and len(labels) > 1 and not labels[0].endswith(":")
+
+
+def row_text(cells: Sequence[str], header: Sequence[str] = ()) -> str:
+    """`City: Oslo; Staff: 12.` Without a header, two cells are a name and its value."""
+    names = [*header, *[""] * len(cells)]
+    parts = [
+        f"{name.rstrip(':')}: {cell}" if name and name != cell else cell
+        for name, cell in zip(names, cells, strict=False)
+        if cell
+    ]
+    parts = [part for part, before in zip(parts, ["", *parts], strict=False) if part != before]
+    if len(parts) == 2 and not header:
+        return f"{parts[0].rstrip(':')}: {parts[1]}"
+    return "; ".join(parts)
+
+
+def table_rows(rows: Iterable[Sequence[str]], header_rows: int | None = None) -> Iterator[str]:
+    """Each row as a line that stands alone. A merged cell is given in each place that it covers."""
+    rows = [row for row in rows if any(row)]
+    while rows and len(set(filter(None, rows[0]))) == 1 and all(rows[0]):  # a title across the top
+        yield rows.pop(0)[0]
+        header_rows = header_rows and header_rows - 1 or None
+    if header_rows is None:
+        header_rows = int(bool(rows) and len(rows[0]) > 2 and is_header(rows[0]))
+    if header_rows >= len(rows):
+        header_rows = int(len(rows) > 1)
+    top = rows[:header_rows]
+    header = [
+        " ".join(dict.fromkeys(row[column] for row in top if row[column:] and row[column]))
+        for column in range(max(map(len, top), default=0))
+    ]
+    header = [name[: 2 * _LONGEST_LABEL] for name in header]
+    yield from (row_text(row, header) for row in rows[header_rows:])
+
+
+class Spelling:
+    """Tells "mea-sured" from "well-known" at a line's end, by the document's other words."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text[:_WORDS_SAMPLED]
+
+    @cached_property
+    def _words(self) -> set[str]:
+        whole = re.sub(r"[-\ufffe\xad](?<=\w.)\s*\n\s*|\ufffe", "_", self._text.lower())
+        return {word.strip("\"'()[],.;:!?") for word in set(whole.split())}
+
+    def joint(self, left: str, right: str) -> str:
+        """What stands between the halves: a hyphen, or nothing."""
+        if not (left[-1:].isalpha() and right[:1].isalpha()):
+            return "-"
+        if left[-1].islower() != right[0].islower():
+            return "-"
+        left, right, words = left.lower(), right.lower(), self._words
+        if left + right in words:
+            return ""
+        compound = f"{left}-{right}" in words or left in ("self", "non", "well", "third", "cross")
+        two_words = min(len(left), len(right)) > 2 and left in words and right in words
+        return "-" if compound or two_words else ""

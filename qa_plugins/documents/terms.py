@@ -1,0 +1,60 @@
+"""The words that are searched for. A change here is a new index format."""
+
+import re
+import unicodedata
+from functools import cache
+from pathlib import PurePath
+
+import tantivy
+
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_INVISIBLE = re.compile("[\u00ad\u2060\ufeff\ufffe]")
+_CLITIC = re.compile(r"(?:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b")
+_COMMON = """a about am an and any are as at be been being but by ca can could did do does for from
+had has have he her hers him his how i if in into is it its many me much my of on or our please she
+should so tell than that the their them then there these they this those to us was we were what
+whats when where which who whom whose why will with wo would you your"""
+_STOP_WORDS = frozenset(_COMMON.split())
+_MOST_TERMS = 64
+
+
+@cache
+def analyzer() -> tantivy.TextAnalyzer:
+    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
+    return (
+        builder.filter(tantivy.Filter.remove_long(130))
+        .filter(tantivy.Filter.lowercase())
+        .filter(tantivy.Filter.ascii_fold())
+        .filter(tantivy.Filter.stemmer("english"))
+        .build()
+    )
+
+
+def searchable(text: str) -> str:
+    """In one Unicode form. In a script without spaces, each character is a word."""
+    if text.isascii():
+        return text
+    return _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
+
+
+def terms(text: str) -> list[str]:
+    return analyzer().analyze(searchable(text))
+
+
+def question_terms(question: str) -> list[str]:
+    """In order, without the words that any question has. `US` and `IT` are not among those."""
+    words = re.findall(r"[^\s,?!]+", _CLITIC.sub("", question))
+    shouted = question.isupper()
+    kept = [
+        word
+        for word in words
+        if word.lower().rstrip(".") not in _STOP_WORDS
+        or (len(word) > 1 and word.isupper() and not shouted)
+    ]
+    return (terms(" ".join(kept)) or terms(question))[:_MOST_TERMS]
+
+
+def name_words(name: str) -> str:
+    """A file's name and its folder's say what it is about, often when its text does not."""
+    path = PurePath(name.removesuffix(".gz"))
+    return re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", f"{path.parent.name} {path.stem}")
