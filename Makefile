@@ -7,7 +7,7 @@ SAMPLE := qa_plugins/sample
 
 install: .venv/installed
 
-.venv/installed: setup.py constraints.txt
+.venv/installed: setup.py requirements-answer.txt constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) --no-warn-conflicts --constraint constraints.txt --editable '.[dev]'
 	$(PIP) --no-deps allennlp==2.10.1 allennlp-models==2.10.1

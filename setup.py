@@ -5,6 +5,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 from setuptools.command.build_py import build_py
 
+_LINES = Path("requirements-answer.txt").read_text(encoding="utf-8").splitlines()
+ANSWERING_NEEDS = [line for line in _LINES if line and not line.startswith("#")]
 ALLENNLP_NEEDS = [
     "base58",
     "cached-path>=1.8",
@@ -36,7 +38,7 @@ class BuildWithHook(build_py):
 
 setup(
     name="qa_plugins",
-    version="0.2.0",
+    version="0.3.0",
     description="Extractive question answering as an AllenNLP plugin",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -50,21 +52,19 @@ setup(
         "torch>=2.11",
         "transformers>=5.5,<6",  # before 5.5, a model's config could load code from the hub
         "spacy>=3.8,<4",
-        "fastapi",
-        "httptools",
         "huggingface-hub",
         "jinja2",
         "jsonnet>=0.21",
         "matplotlib>=3.9",
-        "numpy>=2",
+        "onnx",
         "overrides>=7.7",
-        "regex",
+        "protobuf",
+        "pyarrow",
         "requests",
         "safetensors",
         "scipy",
-        "tokenizers",
-        "tqdm",
-        "uvicorn",
+        "sentencepiece",
+        *ANSWERING_NEEDS,
         *ALLENNLP_NEEDS,
         *ALLENNLP_MODELS_NEEDS,
     ],
