@@ -14,7 +14,7 @@
     },
     interaction: { type: 'qa_fusion', hidden_dim: $.hidden, dropout: $.dropout },
     head: { type: 'qa_pointer' },
-    max_answer_length: 15,
+    max_answer_length: $.reported_cap(15),
   },
   reported_trainer:: { optimizer: { type: 'adamax', lr: 0.002 }, grad_norm: 10 },
 }

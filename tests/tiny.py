@@ -1,6 +1,7 @@
 """Stand-ins for pretrained things, small enough to build in a second."""
 
 import random
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -33,36 +34,78 @@ def pipeline(path):
     return path
 
 
-def transformer(path, family, head=True):
-    if family == "roberta":
-        trainer = tokenizers.ByteLevelBPETokenizer()
-        trainer.train_from_iterator(
-            TEXTS,
-            500,
-            show_progress=False,
-            special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>"],
-        )
-        loader = transformers.RobertaTokenizer
-    else:
-        trainer = tokenizers.BertWordPieceTokenizer()
-        trainer.train_from_iterator(TEXTS, 500, show_progress=False)
-        loader = transformers.BertTokenizer
-    path.mkdir()
+def _word_pieces(path, **options):
+    trainer = tokenizers.BertWordPieceTokenizer()
+    trainer.train_from_iterator(TEXTS, 500, show_progress=False, **options)
     trainer.save_model(str(path))
-    tokenizer = loader.from_pretrained(path)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    sizes |= {"hidden_dim": 64} if family == "distilbert" else {"intermediate_size": 64}
-    config = transformers.AutoConfig.for_model(
-        family,
-        vocab_size=len(tokenizer),
-        max_position_embeddings=194,
-        initializer_range=0.1,
-        **sizes,
+
+
+def _byte_pairs(path):
+    trainer = tokenizers.ByteLevelBPETokenizer()
+    specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    trainer.train_from_iterator(TEXTS, 500, show_progress=False, special_tokens=specials)
+    trainer.save_model(str(path))
+
+
+def _sentence_pieces(path, name="spiece"):
+    import sentencepiece
+
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(TEXTS),
+        model_prefix=path / name,
+        vocab_size=300,
+        pad_id=3,
+        control_symbols="<sep>,<cls>,[SEP],[CLS]",
+        minloglevel=2,
+        num_threads=1,
     )
+
+
+# How a family's tokenizer is made, where it is not as BERT's.
+_TOKENIZERS = {
+    **dict.fromkeys(("roberta", "longformer", "bart"), (_byte_pairs, "RobertaTokenizer")),
+    **dict.fromkeys(("gpt2", "llama", "qwen2", "qwen3"), (_byte_pairs, "GPT2Tokenizer")),
+    "deberta": (_byte_pairs, "DebertaTokenizer"),
+    "funnel": (partial(_word_pieces, special_tokens=["<pad>", "<unk>"]), "FunnelTokenizer"),
+    "splinter": (_word_pieces, "SplinterTokenizer"),
+    "deberta-v2": (partial(_sentence_pieces, name="spm"), "DebertaV2Tokenizer"),
+    "big_bird": (_sentence_pieces, "BigBirdTokenizer"),
+    "xlnet": (_sentence_pieces, "XLNetTokenizer"),
+    "t5": (_sentence_pieces, "T5Tokenizer"),
+}
+_SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+_SIZES |= {"intermediate_size": 64, "max_position_embeddings": 194, "initializer_range": 0.1}
+_SETTINGS = {  # None leaves out one of _SIZES
+    "bart": {"decoder_layers": 1, "decoder_attention_heads": 2, "encoder_ffn_dim": 8},
+    "convbert": {"embedding_size": 32},
+    "deberta": {"relative_attention": True, "pos_att_type": ["c2p", "p2c"]},
+    "deberta-v2": {"relative_attention": True, "conv_kernel_size": 3},
+    "distilbert": {"hidden_dim": 64, "intermediate_size": None},
+    "funnel": {"num_hidden_layers": None, "block_sizes": [1, 1], "d_head": 16, "d_inner": 64},
+    "longformer": {"attention_window": 8},
+    **dict.fromkeys(("qwen2", "qwen3"), {"num_key_value_heads": 1, "head_dim": 16}),
+    "squeezebert": {"embedding_size": 32},
+    "t5": {"d_kv": 16, "d_ff": 64, "num_decoder_layers": 1, "decoder_start_token_id": 3},
+    "xlnet": {"max_position_embeddings": None, "d_head": 16, "d_inner": 64},
+}
+
+
+def transformer(path, family, head=True):
+    """A SentencePiece model is left as its tokenizer's only file."""
+    path.mkdir()
+    train, name = _TOKENIZERS.get(family, (_word_pieces, "BertTokenizer"))
+    train(path)
+    tokenizer = getattr(transformers, name).from_pretrained(path)
+    settings = {k: v for k, v in (_SIZES | _SETTINGS.get(family, {})).items() if v is not None}
+    for role in ("pad", "sep", "cls", "bos", "eos", "question"):
+        if (number := getattr(tokenizer, f"{role}_token_id", None)) is not None:
+            settings[f"{role}_token_id"] = number
+    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **settings)
     torch.manual_seed(0)
     kind = transformers.AutoModelForQuestionAnswering if head else transformers.AutoModel
     kind.from_config(config).save_pretrained(path)
-    tokenizer.save_pretrained(path)
+    if not any(path.glob("*.model")):
+        tokenizer.save_pretrained(path)
     return path
 
 

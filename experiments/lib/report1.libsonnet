@@ -9,7 +9,7 @@
 
   bidaf_head:: {
     head: { type: 'qa_bidaf', encoder: $.lstm { num_layers: 2 }, end_encoder: $.lstm },
-    max_answer_length: 15,
+    max_answer_length: $.reported_cap(15),
   },
   qanet_head:: {
     head: {
@@ -18,7 +18,7 @@
       dropout: $.dropout,
       encoder: $.blocks { num_blocks: 7, num_convolutions: 2, kernel_size: 5 },
     },
-    max_answer_length: 30,
+    max_answer_length: $.reported_cap(30),
   },
 
   // QANet's settings, which the hybrids keep.

@@ -25,6 +25,7 @@ local sources = import 'sources.libsonnet';
   as_reported:: false,
   reported_batch_size:: 32,
   reported_trainer:: {},
+  reported_cap(tokens):: if $.as_reported then tokens,
   batch_size:: if $.as_reported then $.reported_batch_size else 128,
   trainer+: if $.as_reported then $.reported_trainer else {
     num_epochs: 6,

@@ -1,31 +1,116 @@
 import json
 import shutil
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 import transformers
+from torch.testing import assert_close
 
 import qa_plugins
 from qa_plugins import InputError
-from tests.helpers import ROWS, SAMPLE, allennlp
+from qa_plugins.data.batching import to_tensors
+from qa_plugins.modules.embedders.transformer import FAST_TYPES, TransformerEmbedder
+from tests import tiny
+from tests.helpers import ROWS, SAMPLE, allennlp, build
+
+OTHER_TYPES = [
+    "big_bird",
+    "convbert",
+    "deberta",
+    "funnel",
+    "splinter",
+    "squeezebert",
+    "t5",
+    "xlnet",
+]
+UNEVEN = [
+    {"question": row["question"], "context": row["context"][: 60 + 7 * i].strip()}
+    for i, row in enumerate(ROWS[::12])
+]
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert"])
-def test_scores_equal_the_models_own_logits(sources, family):
-    path = getattr(sources, family)
-    reader = qa_plugins.load(f"hf://{path}", overrides={"model.abstains": True})
+def logits_of(reader, rows=UNEVEN):
+    def real(window, logits):
+        return torch.tensor(np.stack(logits[:2])[:, : len(window.passage)])
+
+    return [found for (found,) in reader.read(rows, real)]
+
+
+@pytest.mark.parametrize("family", [*sorted(FAST_TYPES), *OTHER_TYPES])
+def test_a_padded_batch_gives_the_models_own_logits_for_each_row_alone(
+    tmp_path, monkeypatch, family
+):
+    path = tiny.transformer(tmp_path / "model", family)
+    reader = qa_plugins.load(f"hf://{path}")
     model = transformers.AutoModelForQuestionAnswering.from_pretrained(path)
     tokenizer = transformers.AutoTokenizer.from_pretrained(path)
-    rows = [
-        {"question": row["question"], "context": row["context"][:150].strip()} for row in ROWS[::9]
-    ]
-    for row, (found,) in zip(rows, reader.read(rows, lambda _, logits: logits), strict=True):
-        encoded = tokenizer(row["question"], row["context"], return_tensors="pt")
+    exact = logits_of(reader)
+    for row, found in zip(UNEVEN, exact, strict=True):
+        side = int(family != "xlnet")  # transformers' scripts give XLNet the passage first
+        texts = [row["question"], row["context"]][:: 1 if side else -1]
+        encoded = tokenizer(*texts, return_tensors="pt")
         with torch.no_grad():
-            output = model(encoded.input_ids, token_type_ids=encoded.get("token_type_ids"))
-        places = [0, *(i for i, side in enumerate(encoded.sequence_ids()) if side == 1)]
-        for ours, theirs in ((found.start, output.start_logits), (found.end, output.end_logits)):
-            assert ours[: len(places)] == pytest.approx(theirs[0, places].numpy(), abs=1e-4)
+            output = model(**encoded)
+        places = [i for i, each in enumerate(encoded.sequence_ids()) if each == side]
+        theirs = torch.cat([output.start_logits, output.end_logits])
+        assert_close(found[:, 1:], theirs[:, places], atol=1e-4, rtol=0)
+        if tokenizer.cls_token_id is not None:
+            cls = encoded.input_ids[0].tolist().index(tokenizer.cls_token_id)
+            assert_close(found[:, 0], theirs[:, cls], atol=1e-4, rtol=0)
+    monkeypatch.setenv("QA_PRECISION", "bf16")
+    assert_close(logits_of(reader), exact, atol=0.1, rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("experiment", "family"),
+    [("transformer", family) for family in ("gpt2", "longformer", "xlnet")]
+    + [("ablations/fusion_minilm", family) for family in ("gpt2", "t5")],
+)
+def test_any_encoder_reads_both_texts_and_so_does_the_no_answer_position(
+    tmp_path, sources, experiment, family
+):
+    path = tiny.transformer(tmp_path / "model", family, head=False)
+    trainer = build(tmp_path, experiment, SimpleNamespace(**vars(sources) | {"encoder": path}))
+    assert trainer._step([next(iter(trainer.data_loader))])[0][0]["loss"].isfinite()
+    (embedder,) = (m for m in trainer.model.eval().modules() if isinstance(m, TransformerEmbedder))
+    reader = trainer.data_loader.reader
+    pairs = [("Who?", "It was the sea"), ("Why?", "It was the sea"), ("Who?", "It was the day")]
+    instances = [reader.text_to_instance(*pair) for pair in pairs]
+    inputs = to_tensors(instances, reader, trainer.model.vocab, torch.device("cpu"))["passage"]
+    first, other_question, other_passage = embedder(**inputs.get("pieces") or inputs["contextual"])
+    assert (first[1] - other_question[1]).abs().max() > 1e-4
+    assert (first[0] - other_passage[0]).abs().max() > 1e-4
+    assert (first[1] - first[2]).abs().max() > 1e-4
+
+
+def test_a_short_causal_model_gets_windows_that_fit(tmp_path):
+    reader = qa_plugins.load(tiny.transformer(tmp_path / "model", "gpt2"))
+    assert not reader.backend.model.abstains
+    assert reader.answer("Who won?", "The tide rose. " * 200).answer
+
+
+def test_missing_weights_are_refused_for_the_true_reason(sources, tmp_path):
+    path = tiny.transformer(tmp_path / "xlnet", "xlnet")
+    config = transformers.AutoConfig.from_pretrained(path)
+    transformers.XLNetForQuestionAnswering(config).save_pretrained(path)
+    with pytest.raises(InputError, match="lack qa_outputs.*from XLNetForQuestionAnswering"):
+        qa_plugins.load(path)
+    path = shutil.copytree(sources.bert, tmp_path / "bert")
+    config = json.loads((path / "config.json").read_text())
+    (path / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
+    with pytest.raises(InputError, match=r"lack bert\.encoder\.layer\.2"):
+        qa_plugins.load(path)
+
+
+def test_the_config_that_0_2_0_gave_a_hub_model_answers_alike(sources):
+    old = {
+        "model.embedder.token_embedders.pieces.type": "qa_transformer",
+        "model.head": {"type": "qa_linear", "model_name": str(sources.bert)},
+    }
+    both = [logits_of(qa_plugins.load(sources.bert, overrides=each)) for each in (old, {})]
+    assert_close(*both, atol=1e-5, rtol=0)
 
 
 def test_a_model_without_a_trained_head_is_refused_by_name(sources):

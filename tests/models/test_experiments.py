@@ -47,6 +47,15 @@ def test_each_ablation_differs_from_its_parent(experiment):
     assert Params.from_file(path).params != Params.from_file(parent).params
 
 
+def test_only_the_reports_configs_cap_an_answers_length():
+    def cap(name):
+        config = Params.from_file(experiments_folder() / f"{name}.jsonnet")
+        return config["model"].get("max_answer_length", None)
+
+    assert {cap(name) for name in EXPERIMENTS if "/" not in name} == {None}
+    assert [cap(f"ablations/{name}_report") for name in ("bidaf", "qanet")] == [15, 30]
+
+
 def real_logits(window, logits):
     return [side[: len(window.passage)] - logits.no_answer / 2 for side in logits[:2]]
 

@@ -1,7 +1,7 @@
 """Featurizers for pretrained networks, which read their own pieces rather than our words.
 
 Both give `piece_ids`, `piece_mask`, and `spans`: each token's first piece and the one after its
-last. A passage's pieces follow its question's.
+last. A passage's pieces include its question's.
 """
 
 import re
@@ -35,7 +35,7 @@ def _spans(words: Sequence[Sequence[int]], start: int) -> list[tuple[int, int]]:
 
 
 class PieceFeaturizer(Featurizer):
-    """The no-answer token is the model's first special token.
+    """The no-answer token is the piece that `Pieces` chooses.
 
     Words whose pieces overflow the model are folded into further rows of `max_length` pieces,
     laid end to end, each with the question again.
@@ -61,11 +61,11 @@ class PieceFeaturizer(Featurizer):
         if segment.text.piece_ids is None:
             return self._from_words(segment, question)
         sides = [side for side in (question, segment) if side is not None]
-        ids, types, start = self._pieces.lay_out(
+        ids, types, start, no_answer = self._pieces.lay_out(
             *(np.asarray(side.text.piece_ids)[side.start : side.stop].tolist() for side in sides)
         )
         first = np.arange(start - segment.is_passage, start + segment.stop - segment.start)
-        first[: segment.is_passage] = 0
+        first[: segment.is_passage] = no_answer
         return _arrays(ids, np.stack([first, first + 1], 1)) | {
             "type_ids": np.array(types, np.int32)
         }
@@ -85,9 +85,10 @@ class PieceFeaturizer(Featurizer):
         ids: list[int] = []
         types: list[int] = []
         real: list[bool] = []
-        spans = [(0, 1)] * segment.is_passage
+        spans: list[tuple[int, int]] = []
         for words in rows:
-            row_ids, row_types, start = self._pieces.lay_out(*before, list(chain(*words)))
+            row_ids, row_types, start, whole = self._pieces.lay_out(*before, list(chain(*words)))
+            spans += [(whole, whole + 1)] * (segment.is_passage and not ids)
             spans += _spans(words, len(ids) + start)
             padding = [0] * (length - len(row_ids)) * (words is not rows[-1])
             ids, types = ids + row_ids + padding, types + row_types + padding

@@ -13,13 +13,14 @@ from qa_plugins.compat.registry import opening_archive
 from qa_plugins.device import active_dtype
 from qa_plugins.modules.identity import fingerprint
 
-_CPU_PIECES_AT_ONCE = 1536
+_PIECES_AT_ONCE = 1536
 
 
 class ContextualEmbedder(TokenEmbedder):
     """A frozen network runs once for each question and window; later epochs read the disk."""
 
     is_plain = False  # see `passes.is_plain`: the cache, and the networks' own code, are not
+    ignores_padding = True  # if not, only rows of one length are run together
 
     def __init__(
         self, network: nn.Module, width: int, trainable: bool, cache_gigabytes: float
@@ -54,32 +55,43 @@ class ContextualEmbedder(TokenEmbedder):
         mask: Tensor,
         type_ids: Tensor | None = None,
     ) -> Tensor:
-        inputs = (
-            piece_ids,
-            piece_mask,
-            torch.zeros_like(piece_ids) if type_ids is None else type_ids,
-            spans,
-        )
-        return self._cached(inputs, mask) if self._cache_gigabytes else self._pooled(*inputs)
+        """Gives (batch, tokens, width). `spans` is (batch, tokens, 2), and `mask` is by token."""
+        types = torch.zeros_like(piece_ids) if type_ids is None else type_ids
+        inputs = piece_ids, piece_mask, types, spans
+        if self._cache_gigabytes and not _is_traced():
+            return self._cached(inputs, mask)
+        return self._pooled(*inputs)
 
     def _pooled(
         self, piece_ids: Tensor, piece_mask: Tensor, type_ids: Tensor, spans: Tensor
     ) -> Tensor:
-        """The mean of each token's pieces."""
-        inputs = piece_ids, piece_mask, type_ids
-        if not piece_ids.is_cpu or self.network.training:
-            return self._pool(self.run_network(*inputs), spans)
-        # A few rows at a time stay in the processor's cache, and shed the batch's padding.
-        rows = max(_CPU_PIECES_AT_ONCE // piece_ids.size(1), 1)
-        pooled = []
-        for ids, mask, types, part in zip(*(t.split(rows) for t in (*inputs, spans)), strict=True):
-            length = int(mask.any(0).nonzero().max()) + 1
-            states = self.run_network(ids[:, :length], mask[:, :length], types[:, :length])
-            pooled.append(self._pool(states, part))
-        return torch.cat(pooled)
+        inputs = [self.fold(tensor) for tensor in (piece_ids, piece_mask, type_ids)]
+        states = self.run_network(*inputs) if _is_traced() else self._run_in_parts(*inputs)
+        return self.pool(states.reshape(piece_ids.size(0), -1, self._width), spans)
 
-    @staticmethod
-    def _pool(states: Tensor, spans: Tensor) -> Tensor:
+    def fold(self, pieces: Tensor) -> Tensor:
+        """(batch, pieces) becomes the rows that the network reads."""
+        return pieces
+
+    def _run_in_parts(self, ids: Tensor, mask: Tensor, types: Tensor) -> Tensor:
+        """A few rows at a time stay in the processor's cache, and shed the batch's padding."""
+        if self.ignores_padding and (not ids.is_cpu or self.network.training):
+            return self.run_network(ids, mask, types)
+        lengths = mask.sum(1).tolist()
+        order = sorted(filter(lengths.__getitem__, range(len(ids))), key=lambda row: -lengths[row])
+        states = None
+        while order:
+            length = lengths[order[0]]
+            rows = order[: max(_PIECES_AT_ONCE // length, 1)]
+            if not self.ignores_padding:
+                rows = [row for row in rows if lengths[row] == length]
+            part = self.run_network(*(tensor[rows, :length] for tensor in (ids, mask, types)))
+            states = part.new_zeros(*ids.shape, self._width) if states is None else states
+            states[rows, :length], order = part, order[len(rows) :]
+        return torch.zeros(*ids.shape, self._width, device=ids.device) if states is None else states
+
+    def pool(self, states: Tensor, spans: Tensor) -> Tensor:
+        """The mean of each token's pieces."""
         steps = torch.arange(states.size(1), device=states.device)
         member = ((spans[..., :1] <= steps) & (steps < spans[..., 1:])).to(states.dtype)
         return (member / member.sum(-1, keepdim=True).clamp(min=1)) @ states
@@ -115,3 +127,8 @@ class ContextualEmbedder(TokenEmbedder):
         for target, value in zip(batch, self._store.fetch(keys, compute), strict=True):
             memoryview(target.view(torch.uint8).numpy()).cast("B")[: len(value)] = value
         return batch.to(mask.device)
+
+
+def _is_traced() -> bool:
+    """An exported graph gets one window a call, so it has no padding to shed."""
+    return torch.compiler.is_exporting() or torch.jit.is_tracing()

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from qa_plugins.archives.layout import weights_are_stored
 from qa_plugins.archives.tensors import load_tensors
-from qa_plugins.data.pretrained import model_file, transformer_xl_files
+from qa_plugins.data.hub_files import model_file
+from qa_plugins.data.pretrained import transformer_xl_files
 from qa_plugins.errors import InputError
 from qa_plugins.files import read_json
 from qa_plugins.modules.embedders.contextual import ContextualEmbedder
@@ -31,20 +32,21 @@ class TransformerXlEmbedder(ContextualEmbedder):
         with torch.device("meta"):  # every weight is about to be replaced
             network = TransformerXl(config)
         network.to_empty(device="cpu")
-        if not weights_are_stored(serialization_dir):
-            _load_published(network, model_name)
         super().__init__(network, config.d_model, trainable, cache_gigabytes)
+        self._model_name = model_name
+        if not weights_are_stored(serialization_dir):
+            self.load_pretrained()
+
+    def load_pretrained(self) -> None:
+        path = model_file(self._model_name, "pytorch_model.bin", "model.safetensors")
+        stored = load_tensors(path) if path.suffix == ".bin" else safetensors.torch.load_file(path)
+        state = {name.removeprefix("transformer."): tensor for name, tensor in stored.items()}
+        try:  # the language model's head, `crit`, is left behind
+            self.network.load_state_dict({name: state[name] for name in self.network.state_dict()})
+        except (KeyError, RuntimeError) as error:
+            problem = f"the weights do not fit config.json ({error})"
+            raise InputError(f"{self._model_name}: {problem}") from error
 
     @override
     def run_network(self, piece_ids: Tensor, piece_mask: Tensor, type_ids: Tensor) -> Tensor:
         return self.network(piece_ids)
-
-
-def _load_published(network: TransformerXl, model_name: str) -> None:
-    path = model_file(model_name, "pytorch_model.bin", "model.safetensors")
-    stored = load_tensors(path) if path.suffix == ".bin" else safetensors.torch.load_file(path)
-    state = {name.removeprefix("transformer."): tensor for name, tensor in stored.items()}
-    try:  # the language model's head, `crit`, is left behind
-        network.load_state_dict({name: state[name] for name in network.state_dict()})
-    except (KeyError, RuntimeError) as error:
-        raise InputError(f"{model_name}: the weights do not fit config.json ({error})") from error

@@ -1,12 +1,13 @@
-"""A transformer reader's output layer."""
+"""A transformer reader's output layers."""
 
 import torch
+from allennlp.common.checks import ConfigurationError
 from overrides import override
 
 from qa_plugins.archives.layout import weights_are_stored
-from qa_plugins.data.pretrained import from_pretrained
 from qa_plugins.errors import InputError
 from qa_plugins.modules.heads.base import ExactLinear, Head, SpanLogits
+from qa_plugins.modules.hugging_face import pretrained_network
 from qa_plugins.modules.pair import Pair
 
 
@@ -18,10 +19,21 @@ class LinearHead(Head):
         self, input_dim: int, model_name: str | None = None, serialization_dir: str | None = None
     ) -> None:
         super().__init__()
+        self._model_name = model_name
         self.scores = ExactLinear(input_dim, 2)
         torch.nn.init.normal_(self.scores.weight, std=0.02)
-        if model_name is not None and not weights_are_stored(serialization_dir):
-            self.scores.load_state_dict(_trained_head(model_name).state_dict())
+        if not weights_are_stored(serialization_dir):
+            self.load_pretrained()
+
+    def load_pretrained(self) -> None:
+        if self._model_name is None:
+            return
+        from transformers import AutoModelForQuestionAnswering
+
+        reader = pretrained_network(AutoModelForQuestionAnswering, self._model_name)
+        if not hasattr(reader, "qa_outputs"):
+            raise InputError(f"{self._model_name}'s head is more than one linear layer")
+        self.scores.load_state_dict(reader.qa_outputs.state_dict())
 
     @override
     def get_output_dim(self) -> int:
@@ -32,18 +44,19 @@ class LinearHead(Head):
         return SpanLogits(start, end, pair.passage)
 
 
-def _trained_head(model_name: str) -> torch.nn.Module:
-    from transformers import AutoModelForQuestionAnswering
+@Head.register("qa_logits")
+class LogitsHead(Head):
+    """For an embedder that already ends in start and end logits: `qa_transformer_reader`."""
 
-    model, report = from_pretrained(
-        AutoModelForQuestionAnswering,
-        model_name,
-        output_loading_info=True,
-        attn_implementation="eager",
-    )
-    if not hasattr(model, "qa_outputs") or "qa_outputs.weight" in report["missing_keys"]:
-        raise InputError(
-            f"{model_name} has no trained question answering head, so its answers would be random. "
-            f"Train one with: QA_ENCODER={model_name} allennlp train transformer"
-        )
-    return model.qa_outputs
+    def __init__(self, input_dim: int) -> None:
+        super().__init__()
+        if input_dim != 2:
+            raise ConfigurationError(f"the qa_logits head takes 2 numbers a token, not {input_dim}")
+
+    @override
+    def get_output_dim(self) -> int:
+        return 2
+
+    def forward(self, pair: Pair) -> SpanLogits:
+        start, end = pair.passage.float().unbind(-1)
+        return SpanLogits(start, end, pair.passage)
