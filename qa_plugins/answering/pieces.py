@@ -62,8 +62,9 @@ class Pieces:
         self._settings = tokenizer_settings(folder)
         causal = self._settings.get("is_causal", False)
         # Readers that are padded on the left, such as XLNet, were taught with the passage first.
-        swapped = self._settings.get("padding_side") == "left" and not causal
-        self._layouts = {1: self._layout([0]), 2: self._layout([1, 0] if swapped else [0, 1])}
+        self.passage_first = self._settings.get("padding_side") == "left" and not causal
+        order = [1, 0] if self.passage_first else [0, 1]
+        self._layouts = {1: self._layout([0]), 2: self._layout(order)}
         last = self._layouts[2][-1]
         if causal and last.text is not None:
             closing = self._special("eos_token", "sep_token", "pad_token", "unk_token")
@@ -108,13 +109,26 @@ class PieceSplitter:
     def __init__(self, folder: Path) -> None:
         self._pieces = Pieces(folder)
 
+    @property
+    def pair_overhead(self) -> int:
+        return self._pieces.pair_overhead
+
     def room(self, question_length: int) -> int:
         return self._pieces.max_length - self._pieces.pair_overhead - question_length
 
-    def _encoded(self, source: str) -> Iterator[tuple[list[int], np.ndarray]]:
+    def _encodings(self, source: str) -> Iterator[tuple[int, tokenizers.Encoding]]:
         for block in _BLOCK.finditer(encodable(source)):
             encoding = self._pieces.tokenizer.encode(block.group(), add_special_tokens=False)
-            yield encoding.ids, np.array(encoding.offsets, np.int32).reshape(-1, 2) + block.start()
+            yield block.start(), encoding
+
+    def _encoded(self, source: str) -> Iterator[tuple[list[int], np.ndarray]]:
+        for start, encoding in self._encodings(source):
+            yield encoding.ids, np.array(encoding.offsets, np.int32).reshape(-1, 2) + start
+
+    def word_numbers(self, source: str) -> np.ndarray:
+        """For each piece, a rising number that the pieces of one word share."""
+        blocks = self._encodings(source)
+        return np.array([start + word for start, each in blocks for word in each.word_ids])
 
     def split(self, source: str) -> Text:
         blocks = [([], np.zeros((0, 2), np.int32)), *self._encoded(source)]

@@ -2,10 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from qa_plugins.errors import InputError
+
+# Without one, the hub's client uses HF_TOKEN or the stored login.
+hub_token: ContextVar[str | bool | None] = ContextVar("hub_token", default=None)
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 
@@ -35,9 +40,12 @@ def _hub_file(repository: str, revision: str | None, choices: Sequence[str]) -> 
     for path in cached.values():
         if isinstance(path, str):
             return Path(path)
+    download = partial(
+        hf_hub_download, repository, revision=revision, token=hub_token.get(), etag_timeout=5
+    )
     for name in (name for name in choices if cached[name] is None):  # the rest are known to lack
         try:
-            return Path(hf_hub_download(repository, name, revision=revision, etag_timeout=5))
+            return Path(download(name))
         except LocalEntryNotFoundError:
             raise
         except EntryNotFoundError:
@@ -116,7 +124,8 @@ def from_pretrained(loader: Any, model_name: str, **options: Any) -> Any:
     with quiet_transformers(), _explained(model_name):
         if _is_folder(model_name):
             return loader.from_pretrained(folder, **options)
-        repository, options["revision"] = model_name.partition("@")[0], folder.name
+        repository = model_name.partition("@")[0]
+        options |= {"revision": folder.name, "token": hub_token.get()}
         # A tokenizer whose settings were never fetched would load all the same, with wrong ones.
         settings = try_to_load_from_cache(repository, "tokenizer_config.json", revision=folder.name)
         if settings is not None and any((folder / name).exists() for name in _WEIGHTS):

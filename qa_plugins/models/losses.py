@@ -43,7 +43,8 @@ class Targets(NamedTuple):
         return self.positions[:, 0, 0]
 
     def mean(self, losses: Tensor) -> Tensor:
-        return (losses * self.weights).sum() / (self.weights > 0).sum().clamp(min=1)
+        """Over all rows, so that micro-batches add up to their batch."""
+        return (losses * self.weights).mean()
 
 
 def span_loss(start: Tensor, end: Tensor, targets: Targets) -> Tensor:

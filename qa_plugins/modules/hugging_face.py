@@ -63,3 +63,9 @@ def pretrained_network(kind: Any, model_name: str) -> Any:
         )
     saved_as = f" They were saved from {stored}." if stored not in ("", wanted) else ""
     raise InputError(f"{model_name}'s weights lack {missing[0]}, which {wanted} needs.{saved_as}")
+
+
+def pretrained_reader(model_name: str) -> Any:
+    from transformers import AutoModelForQuestionAnswering
+
+    return pretrained_network(AutoModelForQuestionAnswering, model_name)

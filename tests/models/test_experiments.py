@@ -110,7 +110,7 @@ def test_the_loss_is_cross_entropy_with_its_weights():
         torch.nn.functional.cross_entropy(side[:2], span[:2, column], reduction="none")
         for column, side in enumerate((start, end))
     )
-    assert_close(span_loss(start, end, targets), (2 * rows[0] + rows[1]) / 2)
+    assert_close(span_loss(start, end, targets), (2 * rows[0] + rows[1]) / 3)
 
 
 def test_the_plausible_pointer_learns_from_plausible_answers(tmp_path, sources):

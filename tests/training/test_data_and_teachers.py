@@ -132,7 +132,8 @@ def test_a_hub_model_can_be_fine_tuned(tmp_path, sources):
         qa_plugins.load(name).backend.model
         for name in (f"hf://{sources.distilbert}", tmp_path / "run")
     )
-    assert 0 < (after.head.scores.weight - before.head.scores.weight).abs().max() < 1e-3
+    pairs = zip(after.parameters(), before.parameters(), strict=True)
+    assert 0 < max((new - old).abs().max() for new, old in pairs) < 1e-3
 
 
 def test_our_parts_work_under_the_stock_trainer_and_loader(tmp_path, sources):

@@ -32,6 +32,11 @@ class ContextualEmbedder(TokenEmbedder):
         # Prediction sees each text once, and should leave no trace of it.
         caches = not trainable and cache_gigabytes > 0 and not opening_archive.get()
         self._cache_gigabytes = cache_gigabytes if caches else 0
+        self._exported = False
+
+    def prepare_for_export(self) -> None:
+        """An exported graph gets one window a call, so it has no padding to shed."""
+        self._exported, self._cache_gigabytes = True, 0
 
     def run_network(self, piece_ids: Tensor, piece_mask: Tensor, type_ids: Tensor) -> Tensor:
         """(batch, pieces, width)"""
@@ -58,15 +63,13 @@ class ContextualEmbedder(TokenEmbedder):
         """Gives (batch, tokens, width). `spans` is (batch, tokens, 2), and `mask` is by token."""
         types = torch.zeros_like(piece_ids) if type_ids is None else type_ids
         inputs = piece_ids, piece_mask, types, spans
-        if self._cache_gigabytes and not _is_traced():
-            return self._cached(inputs, mask)
-        return self._pooled(*inputs)
+        return self._cached(inputs, mask) if self._cache_gigabytes else self._pooled(*inputs)
 
     def _pooled(
         self, piece_ids: Tensor, piece_mask: Tensor, type_ids: Tensor, spans: Tensor
     ) -> Tensor:
         inputs = [self.fold(tensor) for tensor in (piece_ids, piece_mask, type_ids)]
-        states = self.run_network(*inputs) if _is_traced() else self._run_in_parts(*inputs)
+        states = self.run_network(*inputs) if self._exported else self._run_in_parts(*inputs)
         return self.pool(states.reshape(piece_ids.size(0), -1, self._width), spans)
 
     def fold(self, pieces: Tensor) -> Tensor:
@@ -127,8 +130,3 @@ class ContextualEmbedder(TokenEmbedder):
         for target, value in zip(batch, self._store.fetch(keys, compute), strict=True):
             memoryview(target.view(torch.uint8).numpy()).cast("B")[: len(value)] = value
         return batch.to(mask.device)
-
-
-def _is_traced() -> bool:
-    """An exported graph gets one window a call, so it has no padding to shed."""
-    return torch.compiler.is_exporting() or torch.jit.is_tracing()

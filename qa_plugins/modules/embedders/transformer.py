@@ -78,7 +78,7 @@ class TransformerEmbedder(ContextualEmbedder):
 
     @override
     def fold(self, pieces: Tensor) -> Tensor:
-        length = torch.sym_min(pieces.size(1), self._max_length)
+        length = pieces[:, : self._max_length].size(1)  # a trace would fix the result of `min`
         rows = (pieces.size(1) + length - 1) // length
         return nn.functional.pad(pieces, (0, rows * length - pieces.size(1))).reshape(-1, length)
 

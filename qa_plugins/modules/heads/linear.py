@@ -7,7 +7,7 @@ from overrides import override
 from qa_plugins.archives.layout import weights_are_stored
 from qa_plugins.errors import InputError
 from qa_plugins.modules.heads.base import ExactLinear, Head, SpanLogits
-from qa_plugins.modules.hugging_face import pretrained_network
+from qa_plugins.modules.hugging_face import pretrained_reader
 from qa_plugins.modules.pair import Pair
 
 
@@ -28,9 +28,7 @@ class LinearHead(Head):
     def load_pretrained(self) -> None:
         if self._model_name is None:
             return
-        from transformers import AutoModelForQuestionAnswering
-
-        reader = pretrained_network(AutoModelForQuestionAnswering, self._model_name)
+        reader = pretrained_reader(self._model_name)
         if not hasattr(reader, "qa_outputs"):
             raise InputError(f"{self._model_name}'s head is more than one linear layer")
         self.scores.load_state_dict(reader.qa_outputs.state_dict())
