@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from qa_plugins.answering.nbest import NBest
 from qa_plugins.answering.reader import Reader
 from qa_plugins.answering.windows import Window
+from qa_plugins.backends.opening import opened
 from qa_plugins.backends.pytorch import TorchBackend
 from qa_plugins.datasets.examples import BadRow
 from qa_plugins.errors import InputError
@@ -47,7 +48,10 @@ class Inspection(NamedTuple):
 
 def inspect(reader: Reader, nbest: NBest) -> Inspection:
     backend = reader.backend
-    assert isinstance(backend, TorchBackend)
+    if not isinstance(backend, TorchBackend):
+        with opened(backend.source[0], -1, overrides=backend.source[1]) as source:
+            reader = source.reader
+        backend = reader.backend
     window, model = _best_window(reader, nbest), backend.model
     question, passage = window.question.words, [NO_ANSWER_LABEL, *window.passage.real_words]
     spaced = [

@@ -15,6 +15,9 @@ FORMAT = "qa_format.json"
 ASSETS = "assets"  # tokenizers, network shapes and pipelines
 INITIAL_WEIGHTS = "initial.th"  # every tensor before the first step; written once
 BEST_WEIGHTS = "best.th"  # the tensors that training changes
+WEIGHTS = "weights.th"  # an archive's, unless it is an export
+# An export has these three. Its graph holds no weights, so torch and ONNX Runtime share one copy.
+GRAPH, GRAPH_WEIGHTS, MANIFEST = "network.onnx", "weights.safetensors", "export.json"
 
 
 @cache
@@ -22,12 +25,16 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="qa_plugins-")
 
 
-def asset(serialization_dir: str | None, name: str, create: Callable[[Path], object]) -> Path:
-    """The path of an asset in this run or archive. A new run calls `create` to write it."""
-    folder = serialization_dir or tempfile.mkdtemp(dir=_scratch().name)
+def asset_path(folder: str | Path, name: str) -> Path:
     path = Path(folder, ASSETS, name)
     if not path.resolve().is_relative_to(Path(folder, ASSETS).resolve()):
         raise InputError(f"'{name}' cannot be the name of an asset")
+    return path
+
+
+def asset(serialization_dir: str | None, name: str, create: Callable[[Path], object]) -> Path:
+    """The path of an asset in this run or archive. A new run calls `create` to write it."""
+    path = asset_path(serialization_dir or tempfile.mkdtemp(dir=_scratch().name), name)
     if not path.exists():
         if opening_archive.get():
             raise InputError(f"the archive lacks {ASSETS}/{name}")

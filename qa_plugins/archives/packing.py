@@ -1,10 +1,8 @@
-"""Writes a run folder as an archive, and unpacks one without trusting it."""
+"""Writes a run folder as an archive, and reads its config without trusting it."""
 
-import io
 import json
 import tarfile
 import tempfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,16 +13,17 @@ from qa_plugins.archives.layout import (
     FORMAT,
     FORMAT_VERSION,
     INITIAL_WEIGHTS,
+    MANIFEST,
+    WEIGHTS,
 )
+from qa_plugins.archives.unpacking import check_version, unpacked  # noqa: F401
 from qa_plugins.compat.registry import is_ours
 from qa_plugins.downloads import downloaded
 from qa_plugins.errors import InputError
+from qa_plugins.run_files import PROVENANCE
 from qa_plugins.writing import replacing
 
-MAX_UNPACKED_BYTES = 32 * 2**30
-MAX_MEMBERS = 10_000
 MAX_CONFIG_BYTES = 16 * 2**20
-WEIGHTS = "weights.th"
 
 
 def whole_weights(weights_file: Path, folder: Path) -> dict[str, Any]:
@@ -41,52 +40,31 @@ def whole_weights(weights_file: Path, folder: Path) -> dict[str, Any]:
 def pack(folder: Path, weights: dict[str, Any], target: Path, extras: Iterable[str] = ()) -> None:
     from qa_plugins.archives.tensors import save_tensors
 
+    described = ("config.json", "meta.json", PROVENANCE, "vocabulary", ASSETS)
+    with new_archive(target, folder, [*described, *extras]) as contents:
+        save_tensors(weights, contents / WEIGHTS)
+
+
+@contextmanager
+def new_archive(target: Path, source: Path, patterns: Iterable[str]) -> Iterator[Path]:
+    """Yields a folder to fill. The archive holds that, and what matches `patterns` in `source`."""
+
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         hidden = Path(member.name).name.startswith(".")
         return None if hidden else member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
-    version = json.dumps({"format_version": FORMAT_VERSION}).encode()
-    version_member = tarfile.TarInfo(FORMAT)
-    version_member.size = len(version)
-    # Weights shrink by under a tenth, and inflating them would be most of the time to open.
-    with (
-        replacing(target) as draft,
-        tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch,
-        tarfile.open(draft, "w:gz", compresslevel=0, dereference=True) as archive,
-    ):
-        archive.addfile(version_member, io.BytesIO(version))
-        for pattern in ("config.json", "meta.json", "vocabulary", ASSETS, *extras):
-            for path in folder.glob(pattern):
-                archive.add(path, str(path.relative_to(folder)), filter=anonymous)
-        save_tensors(weights, Path(scratch, WEIGHTS))
-        archive.add(Path(scratch, WEIGHTS), WEIGHTS, filter=anonymous)
-
-
-@contextmanager
-def unpacked(path: Path) -> Iterator[Path]:
-    """A folder with the archive's files, for as long as the context lasts."""
-    if path.is_dir():
-        yield path
-        return
-    with tempfile.TemporaryDirectory(prefix="qa_plugins-") as folder:
-        try:
-            with tarfile.open(path, "r:gz", copybufsize=2**20) as archive:  # type: ignore[call-overload]
-                archive.extractall(folder, _checked(archive, path), filter="data")
-        except (tarfile.TarError, EOFError, zlib.error) as error:
-            raise InputError(f"{path} is not a usable model archive: {error}") from error
-        yield Path(folder)
-
-
-def _checked(archive: tarfile.TarFile, path: Path) -> Iterator[tarfile.TarInfo]:
-    size = 0
-    for count, member in enumerate(archive, start=1):
-        size += member.size
-        if not (member.isfile() or member.isdir()):
-            raise InputError(f"{path} holds {member.name}, which is not a plain file or folder")
-        if size > MAX_UNPACKED_BYTES or count > MAX_MEMBERS:
-            limits = f"{MAX_UNPACKED_BYTES // 2**30} GB or {MAX_MEMBERS:,} files"
-            raise InputError(f"{path} unpacks to more than {limits}")
-        yield member
+    with replacing(target) as draft, tempfile.TemporaryDirectory(dir=draft.parent) as scratch:
+        yield (contents := Path(scratch))
+        (contents / FORMAT).write_text(json.dumps({"format_version": FORMAT_VERSION}))
+        own = sorted(
+            contents.iterdir(), key=lambda path: (path.name not in (FORMAT, MANIFEST), path)
+        )
+        # Weights shrink by under a tenth, and inflating them would be most of the time to open.
+        with tarfile.open(draft, "w:gz", compresslevel=0, dereference=True) as archive:
+            for path in own:
+                archive.add(path, path.name, filter=anonymous)
+            for path in (path for pattern in patterns for path in source.glob(pattern)):
+                archive.add(path, str(path.relative_to(source)), filter=anonymous)
 
 
 def read_config(folder: Path, name: object) -> dict[str, Any]:
@@ -96,15 +74,9 @@ def read_config(folder: Path, name: object) -> dict[str, Any]:
         raise InputError(f"{name} is not a model: it has no usable config.json")
     try:
         config = json.loads(path.read_bytes())
-        stored = json.loads((folder / FORMAT).read_bytes()) if (folder / FORMAT).exists() else {}
-        version = int(stored.get("format_version", FORMAT_VERSION))
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{name} has a config that is not plain JSON: {error}") from error
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{name} has format version {version}, and this qa_plugins reads up to "
-            f"{FORMAT_VERSION}. Upgrade qa_plugins."
-        )
+    check_version(folder, name)
     if not isinstance(config, dict) or "model" not in config:
         raise InputError(f"{name} is not an AllenNLP model: its config has no 'model'")
     if any(key == "trust_remote_code" and value for key, value in settings(config)):

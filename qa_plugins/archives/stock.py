@@ -5,42 +5,32 @@ import json
 from pathlib import Path
 from typing import Any
 
-from qa_plugins.archives.layout import BEST_WEIGHTS
-from qa_plugins.archives.packing import pack, read_config, unpacked, uses_plugin, whole_weights
+from qa_plugins.archives.layout import BEST_WEIGHTS, GRAPH_WEIGHTS
+from qa_plugins.archives.packing import pack, read_config, uses_plugin, whole_weights
+from qa_plugins.archives.unpacking import find_archive, unpacked
 from qa_plugins.compat.registry import opening_archive
-from qa_plugins.downloads import is_url, local_path
-from qa_plugins.errors import InputError
-
-_BUILTIN = Path(__file__).parent.parent / "builtin"
-
-
-def find_archive(location: object) -> Path:
-    name = str(location)
-    if name.startswith("builtin:"):
-        shipped = {f"builtin:{p.name.partition('.')[0]}": p for p in _BUILTIN.glob("*.tar.gz")}
-        if name not in shipped:
-            raise InputError(f"there is no {name}. The package ships: {', '.join(shipped)}")
-        return shipped[name]
-    if "://" in name and not is_url(name):  # s3://, gs:// and the rest of cached_path's schemes
-        from allennlp.common.file_utils import cached_path
-
-        return Path(cached_path(name))
-    return local_path(name)
 
 
 def patch_archival(module: Any) -> None:
     stock_load, stock_archive = module.load_archive, module.archive_model
 
     @functools.wraps(stock_load)
-    def load_archive(archive_file: Any, *args: Any, **kwargs: Any) -> Any:
+    def load_archive(
+        archive_file: Any, cuda_device: int = -1, overrides: Any = "", weights_file: Any = None
+    ) -> Any:
         # The checks hold for every archive, since a hostile one would not claim to be ours.
-        with unpacked(find_archive(archive_file)) as folder:
+        with unpacked(path := find_archive(archive_file)) as folder:
             read_config(folder, archive_file)
+            exported = weights_file is None and (folder / GRAPH_WEIGHTS).exists()
+            weights = str(folder / GRAPH_WEIGHTS) if exported else weights_file
             token = opening_archive.set(True)
             try:
-                return stock_load(str(folder), *args, **kwargs)
+                archive = stock_load(str(folder), cuda_device, overrides, weights)
             finally:
                 opening_archive.reset(token)
+        if exported:  # so that a Predictor can run the graph, as `qa_plugins.load` does
+            archive.model.export = path.absolute(), overrides
+        return archive
 
     @functools.wraps(stock_archive)
     def archive_model(

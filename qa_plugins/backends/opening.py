@@ -7,22 +7,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
 from allennlp.common import Registrable
 from allennlp.common.checks import check_for_gpu
 from allennlp.models import Model, load_archive
 
 from qa_plugins.answering.pools import DEFAULT_BATCH_SIZE
 from qa_plugins.answering.reader import Reader
-from qa_plugins.archives.packing import read_config, unpacked
-from qa_plugins.archives.stock import find_archive
+from qa_plugins.archives.packing import read_config
+from qa_plugins.archives.unpacking import HUB_PREFIX, find_archive, is_hugging_face, unpacked
 from qa_plugins.backends.pytorch import torch_reader
 from qa_plugins.compat.registry import is_ours
 from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.device import default_cuda_device
 from qa_plugins.errors import InputError, OtherModelError
 from qa_plugins.models.span import SpanModel
-
-HUB_PREFIX = "hf://"
 
 
 class Opened(NamedTuple):
@@ -44,15 +43,12 @@ def is_reader(config: dict[str, Any]) -> bool:
     )
 
 
-def _is_hugging_face(name: str) -> bool:
-    if name.startswith(HUB_PREFIX):
-        return not name.endswith(".tar.gz")  # AllenNLP's own archives can lie on the hub too
-    config = Path(name, "config.json")
-    return (
-        config.is_file()
-        and not Path(name, "vocabulary").exists()
-        and b'"model_type"' in config.read_bytes()
-    )
+def reader_for(model: SpanModel, dataset_reader: SquadReader) -> Reader:
+    """For what `load_archive` gave. An export on a CPU runs its graph, as in `qa_plugins.load`."""
+    from qa_plugins.backends.onnx import onnx_reader
+
+    exported = onnx_reader(*model.export) if model.export and model.device.type == "cpu" else None
+    return exported or torch_reader(model, dataset_reader)
 
 
 @contextmanager
@@ -66,14 +62,15 @@ def opened(
     name = os.fspath(model)
     cuda_device = default_cuda_device() if cuda_device is None else cuda_device
     check_for_gpu(cuda_device)
-    if _is_hugging_face(name):
+    if is_hugging_face(name):
         if weights_file is not None:
             raise InputError(f"--weights-file is for archives, and {name} is not one")
         from qa_plugins.backends.hub import hub_model
 
         with tempfile.TemporaryDirectory(prefix="qa_plugins-") as scratch:
             source = name.removeprefix(HUB_PREFIX)
-            network, dataset_reader, config = hub_model(source, scratch, cuda_device, overrides)
+            with torch.inference_mode(False):
+                network, dataset_reader, config = hub_model(source, scratch, cuda_device, overrides)
             reader = torch_reader(network, dataset_reader, batch_size)
             yield Opened(reader, config, Path(scratch), network, dataset_reader)
         return
@@ -83,6 +80,7 @@ def opened(
         archive = load_archive(folder, cuda_device, overrides, weights_file)
         if not isinstance(archive.validation_dataset_reader, SquadReader):
             raise OtherModelError(f"{name} does not use the qa_squad dataset reader")
+        archive.model.export = None  # callers are here for torch, and may change the weights
         parts = archive.model, archive.validation_dataset_reader
         config = archive.config.as_dict(quiet=True)
         yield Opened(torch_reader(*parts, batch_size), config, folder, *parts)

@@ -14,12 +14,14 @@ from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.memory import FreedMemory
 from qa_plugins.models.scores import Scores
 from qa_plugins.models.span import SpanModel
+from qa_plugins.modules.preparing import prepare_for_torch
 from qa_plugins.threads import WORKER_THREADS, side_by_side
 
 
 class TorchBackend:
     def __init__(self, model: SpanModel, dataset_reader: SquadReader) -> None:
         self.model, self.dataset_reader = model.eval(), dataset_reader
+        prepare_for_torch(model)
         self._freed = FreedMemory(allowance_gigabytes=0.5)
 
     @property

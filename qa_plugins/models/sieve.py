@@ -30,8 +30,8 @@ class SieveModel(SpanModel):
     def _scores_and_loss(
         self, question: TextFieldTensors, passage: TextFieldTensors, labels: dict[str, Tensor]
     ) -> tuple[Scores, Tensor | None]:
-        states, logits, read = self.embedder.prune(passage)
-        offered, kept = read[..., :-1], read[..., -1]
+        states, logits, read, kept = self.embedder.prune(passage)
+        offered = read[..., :-1]
         pair = Pair(states[:, :1], kept[:, :1], states, kept)
         if not labels:
             return self._score(pair, None)

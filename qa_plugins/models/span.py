@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from allennlp.common import Lazy, Params
@@ -32,7 +32,6 @@ from qa_plugins.models.scores import Scores
 from qa_plugins.modules.encoders.base import build_encoder, encode_pair
 from qa_plugins.modules.heads.base import Head
 from qa_plugins.modules.interactions.base import Interaction
-from qa_plugins.modules.linear import pack_linear_layers
 from qa_plugins.modules.masking import mask_bias
 from qa_plugins.modules.pair import Pair
 
@@ -48,6 +47,7 @@ class SpanModel(Model):
     """
 
     default_predictor = "qa_reader"
+    export: tuple[Path, Any] | None = None  # the export that it equals, and the overrides on that
 
     def __init__(
         self,
@@ -80,10 +80,9 @@ class SpanModel(Model):
         width = self.interaction.get_output_dim() if self.interaction else width
         self.head = head.construct(input_dim=width, question_dim=self.question_dim)
         self.register_buffer("calibration_values", torch.tensor(Calibration().flat()).double())
-        self.register_buffer("usual_length", torch.tensor(AnswerLength().units))
+        self.register_buffer("usual_length", torch.tensor(float(AnswerLength().units)))
         if initializer:
             initializer(self)
-        pack_linear_layers(self)
 
         self.fits_calibration = False  # only a trainer turns it on, so test data never tunes it
         self._metric = SquadMetric()
@@ -107,8 +106,14 @@ class SpanModel(Model):
         return AnswerLength(int(self.usual_length)) if cap is None else AnswerLength(cap, True)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        self.export = None
         state.setdefault(f"{prefix}usual_length", self.usual_length)  # formats 1 and 2 lack it
         super()._load_from_state_dict(state, prefix, *args)
+
+    @override(check_signature=False)
+    def train(self, mode: bool = True) -> Self:
+        self.export = None if mode else self.export
+        return super().train(mode)
 
     def calibrate(self, metric: Evaluation, factor: float | None = None) -> None:
         """Fits `confidence`, and s too unless it is given here or fixed by the config."""
@@ -130,12 +135,19 @@ class SpanModel(Model):
         **labels: Tensor,
     ) -> dict[str, Tensor]:
         with autocast(self.device):
-            scores, loss = self._scores_and_loss(question, passage, labels)
-        if not self.abstains:  # position 0 was never trained, so it is no yardstick
-            scores = scores._replace(no_answer=torch.zeros_like(scores.no_answer))
+            scores, loss = self.scores(question, passage, **labels)
         if labels and metadata and not self.training:
             self._record(scores, metadata)
         return scores._asdict() | ({} if loss is None else {"loss": loss})
+
+    def scores(
+        self, question: TextFieldTensors, passage: TextFieldTensors, **labels: Tensor
+    ) -> tuple[Scores, Tensor | None]:
+        """The network alone, and its loss if there are labels."""
+        scores, loss = self._scores_and_loss(question, passage, labels)
+        if not self.abstains:  # position 0 was never trained, so it is no yardstick
+            scores = scores._replace(no_answer=torch.zeros_like(scores.no_answer))
+        return scores, loss
 
     def _scores_and_loss(
         self, question: TextFieldTensors, passage: TextFieldTensors, labels: dict[str, Tensor]
@@ -191,6 +203,7 @@ class SpanModel(Model):
         return scores | {"no_answer_factor": math.exp(min(self.calibration.log_factor, 700))}
 
     @classmethod
+    @torch.inference_mode(False)  # its tensors could never be trained, or even loaded into
     @override(check_signature=False)
     def _load(
         cls, config: Params, serialization_dir: Any, weights_file: Any = None, cuda_device: int = -1

@@ -65,7 +65,7 @@ class RelativeSelfAttention(SelfAttention):
         scores = scaled @ by_head  # (batch, heads, queries, distances)
         # Query i wants the columns from queries - 1 - i on. Rereading the rows one column
         # shorter moves each of them one further left than the row before.
-        row = len(distances) - 1
+        row = distances.size(0) - 1
         shifted = scores.flatten(2)[..., queries - 1 : queries - 1 + queries * row]
         by_key = shifted.unflatten(-1, (queries, row))[..., :keys]
         return query + self.content_bias.to(query.dtype), by_key + bias

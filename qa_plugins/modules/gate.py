@@ -36,6 +36,10 @@ class GateFeatures(NamedTuple):
         passage = second & nn.functional.pad(mask[:, 1:], (0, 1))
         return cls(mask & ~second, passage, others.any(-1) & mask, near, far)
 
+    def narrowed(self, rows: PaddedRows) -> "GateFeatures":
+        square = (rows.narrow(each, (1, 2)) for each in self[3:])
+        return GateFeatures(*map(rows.narrow, self[:3]), *square)
+
 
 class Gate(nn.Module):
     """About a hundredth of a transformer layer's arithmetic."""

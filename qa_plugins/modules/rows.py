@@ -1,4 +1,6 @@
-"""Two ways to hold a batch whose rows lose tokens from layer to layer."""
+"""Ways to hold a batch whose rows lose tokens from layer to layer."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -28,6 +30,14 @@ class PaddedRows:
         self.mask = self.mask & kept
         return states
 
+    def narrow(self, grid: Tensor, axes: Sequence[int] = (1,)) -> Tensor:
+        """A grid from before the last `keep`, as long as `mask` on these axes."""
+        return grid
+
+    def restore(self, grid: Tensor) -> Tensor:
+        """A grid that is as long as `mask`, at the length that the rows started with."""
+        return grid
+
     def attend(self, projected: Tensor, num_heads: int) -> Tensor:
         return _attended(projected, self.mask, num_heads)
 
@@ -51,6 +61,37 @@ class PackedRows(PaddedRows):
 
     def _places(self) -> Tensor:
         return self.mask.flatten().nonzero()[:, 0]
+
+
+class OneRow(PaddedRows):
+    """One row with no padding, for an export. Its grids shrink with it, so gates cost less."""
+
+    def __init__(self, mask: Tensor) -> None:
+        super().__init__(mask)
+        self._steps = self._places = torch.arange(mask.size(1), device=mask.device)
+
+    def spread(self, states: Tensor) -> Tensor:
+        return states
+
+    def keep(self, states: Tensor, kept: Tensor) -> Tensor:
+        self._staying = kept.nonzero()[:, 1]
+        self._places = self._places.index_select(0, self._staying)
+        self.mask = self.narrow(self.mask)
+        return self.narrow(states)
+
+    def narrow(self, grid: Tensor, axes: Sequence[int] = (1,)) -> Tensor:
+        for axis in axes:
+            grid = grid.index_select(axis, self._staying)
+        return grid
+
+    def restore(self, grid: Tensor) -> Tensor:
+        present = self._steps[:, None] == self._places  # (first length, length)
+        found = grid.index_select(1, present.long().argmax(1))
+        here = present.any(1).view(1, -1, *[1] * (grid.dim() - 2))
+        return found & here if grid.dtype == torch.bool else found * here
+
+    def attend(self, projected: Tensor, num_heads: int) -> Tensor:
+        return _attended(projected, None, num_heads)
 
 
 def _attended(projected: Tensor, mask: Tensor | None, num_heads: int) -> Tensor:

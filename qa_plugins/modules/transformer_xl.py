@@ -113,12 +113,11 @@ class RelativeAttention(nn.Module):
         positions = (
             self.r_net(geometry.encodings).unflatten(-1, heads).permute(1, 2, 0).contiguous()
         )
-        rows = len(states)
-        if states.device.type == "cpu":
+        parts = [projected]
+        if states.is_cpu and states.size(0) > 1:
             rows = max(_SCORES_AT_ONCE // (heads[0] * geometry.log_zeros.numel()), 1)
-        attended = torch.cat(
-            [self._attend(part, positions, geometry) for part in projected.split(rows)]
-        )
+            parts = projected.split(rows)
+        attended = torch.cat([self._attend(part, positions, geometry) for part in parts])
         return self.layer_norm(states + self._dropout(self.o_net(attended)))
 
     def _attend(self, projected: Tensor, positions: Tensor, geometry: Geometry) -> Tensor:

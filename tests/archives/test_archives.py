@@ -10,7 +10,7 @@ from allennlp.models import load_archive
 
 import qa_plugins
 from qa_plugins import InputError
-from qa_plugins.archives import packing
+from qa_plugins.archives import unpacking
 from qa_plugins.archives.quantization import dequantized, quantized
 from tests.helpers import FIXTURES, ROWS, allennlp, read_rows
 
@@ -47,7 +47,7 @@ def test_members_cannot_leave_the_folder(archive, tmp_path, open_archive):
 
 
 def test_the_size_limit(archive, monkeypatch, open_archive):
-    monkeypatch.setattr(packing, "MAX_UNPACKED_BYTES", 10_000)
+    monkeypatch.setattr(unpacking, "MAX_UNPACKED_BYTES", 10_000)
     with pytest.raises(InputError, match="unpacks to more than"):
         open_archive(archive)
 

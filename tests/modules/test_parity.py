@@ -18,9 +18,9 @@ from qa_plugins.modules.embedders.highway import HighwayEmbedder
 from qa_plugins.modules.encoders.lstm import BiLstm
 from qa_plugins.modules.encoders.qanet import QaNetEncoder, SeparableConvolution, Sublayer
 from qa_plugins.modules.interactions.bidaf import AttentionFlow, TrilinearAttention
-from qa_plugins.modules.linear import pack_linear_layers
 from qa_plugins.modules.masking import mask_bias, masked_softmax
 from qa_plugins.modules.pair import Pair
+from qa_plugins.modules.preparing import prepare_for_torch
 
 
 @pytest.fixture(autouse=True)
@@ -197,18 +197,25 @@ def test_qanet_stays_finite_on_huge_embeddings():
 
 
 @pytest.mark.parametrize("bf16", [False, True])
-def test_packed_linear_equals_the_plain_one_and_follows_its_weights(monkeypatch, bf16):
+@pytest.mark.parametrize("inference", [False, True])
+def test_packed_linear_equals_the_plain_one_and_follows_its_weights(monkeypatch, bf16, inference):
     if not bf16:  # on every processor, whether it gains there or not
         monkeypatch.setattr(linear, "_onednn_gains", lambda _: torch.backends.mkldnn.is_available())
-    plain = nn.Linear(40, 24)
-    packed, inputs = copy.deepcopy(plain), torch.randn(3, 40, 5).mT
-    pack_linear_layers(packed)
-    for _ in range(2):
-        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, bf16):
-            assert_close(packed.eval()(inputs), plain(inputs), atol=0.02 if bf16 else 1e-5, rtol=0)
-            packed = copy.deepcopy(packed) if bf16 else packed
-            for layer in (plain, packed):
-                layer.weight.data.mul_(2)
+    with torch.inference_mode(inference), torch.no_grad():
+        plain = nn.Sequential(nn.Linear(40, 24))
+        packed, inputs = copy.deepcopy(plain).eval(), torch.randn(3, 40, 5).mT
+        prepare_for_torch(packed)
+        edits = (
+            lambda layer: layer.bias.add_(1),
+            lambda layer: layer.weight.mul_(2),
+            lambda layer: layer.weight.data[7].zero_(),
+            lambda layer: None,
+        )
+        for edit in edits:
+            with torch.autocast("cpu", torch.bfloat16, bf16):
+                assert_close(packed(inputs), plain(inputs), atol=0.05 if bf16 else 1e-5, rtol=0)
+            edit(plain[0]), edit(packed[0])
+        assert_close(copy.deepcopy(packed).state_dict(), plain.state_dict())
 
 
 def test_a_separable_convolution_folded_into_one_is_the_same():

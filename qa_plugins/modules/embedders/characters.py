@@ -50,5 +50,5 @@ class CharacterEmbedder(TokenEmbedder):
         # As one image with a row for each word and its channels last: the layout that oneDNN wants.
         features = self.convolution(embedded[None].permute(0, 3, 1, 2))[..., : characters.size(1)]
         features = features + mask_bias(characters > 0, features.dtype)
-        pooled = nn.functional.max_pool2d(features, (1, characters.size(1)))
-        return pooled[0, :, :, 0].T.relu().unflatten(0, token_characters.shape[:-1])
+        pooled = nn.functional.max_pool2d(features, (1, int(characters.size(1))))
+        return pooled[0, :, :, 0].t().relu().unflatten(0, token_characters.shape[:-1])

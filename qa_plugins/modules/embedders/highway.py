@@ -4,18 +4,24 @@ import torch
 from allennlp.data import TextFieldTensors
 from allennlp.modules import Highway, TextFieldEmbedder, TokenEmbedder
 from allennlp.modules.text_field_embedders import BasicTextFieldEmbedder
+from allennlp.modules.token_embedders import Embedding, TokenCharactersEncoder
 from overrides import override
 from torch import Tensor, nn
 
 from qa_plugins.modules.dropout import Dropout
+from qa_plugins.modules.embedders.characters import CharacterEmbedder
+from qa_plugins.modules.embedders.words import WordEmbedder
+
+# These very classes: a subclass may add context.
+_CONTEXT_FREE = (WordEmbedder, CharacterEmbedder, Embedding, TokenCharactersEncoder)
 
 
 @TextFieldEmbedder.register("qa_highway")
 class HighwayEmbedder(TextFieldEmbedder):
     """`token_embedders` are joined, projected to `hidden_dim` and sent through the highway.
 
-    They must not look at a word's neighbours, since each distinct word of a batch is embedded
-    once. Embedders that do look, and token features, go in `appended`, which skips the highway.
+    `appended` embedders skip both. Where every one of the first kind is known to ignore a word's
+    neighbours, a CPU embeds each distinct word of a batch once.
     """
 
     def __init__(
@@ -34,6 +40,10 @@ class HighwayEmbedder(TextFieldEmbedder):
         self.highway = Highway(hidden_dim, num_layers)
         self.appended = BasicTextFieldEmbedder(appended or {})
         self._dropout = Dropout(dropout, dropout_across_time)
+        self._once_a_word = all(type(each) in _CONTEXT_FREE for each in token_embedders.values())
+
+    def prepare_for_export(self) -> None:
+        self._once_a_word = False
 
     @override
     def get_output_dim(self) -> int:
@@ -44,7 +54,7 @@ class HighwayEmbedder(TextFieldEmbedder):
         ids = [tensor for tensors in words.values() for tensor in tensors.values()]
         shape = ids[0].shape[: 2 + num_wrapping_dims]
         # On a GPU, finding the distinct words would make the host wait, and saves little.
-        if ids[0].device.type == "cpu" and not any(tensor.is_floating_point() for tensor in ids):
+        if self._once_a_word and ids[0].is_cpu and not self._watched():
             chosen, inverse = _distinct_rows(
                 torch.cat([t.reshape(shape.numel(), -1) for t in ids], 1)
             )
@@ -62,6 +72,10 @@ class HighwayEmbedder(TextFieldEmbedder):
             appended = self.appended(others, num_wrapping_dims).to(embedded.dtype)
             embedded = torch.cat([embedded, appended], -1)
         return self._dropout(embedded)
+
+    def _watched(self) -> bool:
+        """A hook, such as a saliency method's, expects a row for each token."""
+        return any(each._forward_hooks for each in self.words.children())
 
     def _embed(self, words: TextFieldTensors, num_wrapping_dims: int) -> Tensor:
         return self.highway(self.projection(self.words(words, num_wrapping_dims)))

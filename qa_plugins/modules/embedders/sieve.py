@@ -16,7 +16,7 @@ from qa_plugins.files import read_json
 from qa_plugins.modules.bert import BertInput, BertLayer, BertShape, load_bert
 from qa_plugins.modules.gate import Gate, GateFeatures, keep_mask
 from qa_plugins.modules.masking import take_positions
-from qa_plugins.modules.rows import PackedRows, PaddedRows
+from qa_plugins.modules.rows import OneRow, PackedRows, PaddedRows
 from qa_plugins.threads import generator
 
 _THRESHOLD, _GROWTH = 1e-3, 1.5
@@ -29,6 +29,7 @@ class Pruned(NamedTuple):
     states: Tensor  # (batch, length, width); zero for a dropped token
     logits: Tensor  # (batch, length, layers): where each gate thought that the answer was
     read: Tensor  # (batch, length, layers + 1): the tokens at the start, and in each layer
+    kept: Tensor  # (batch, length): those in the last layer
 
 
 @TextFieldEmbedder.register("qa_sieve")
@@ -40,6 +41,8 @@ class SieveEmbedder(TextFieldEmbedder):
     It needs the `qa_transformer` tokenizer and indexer.
     """
 
+    settings = ("threshold", "growth")  # stay inputs of an exported graph
+
     def __init__(
         self,
         model_name: str,
@@ -49,11 +52,12 @@ class SieveEmbedder(TextFieldEmbedder):
         serialization_dir: str | None = None,
     ) -> None:
         super().__init__()
-        if threshold < 0 or growth <= 0:
-            raise ConfigurationError("threshold must be at least 0, and growth above 0")
+        if threshold < 0 or growth < 0:
+            raise ConfigurationError("threshold and growth must be at least 0")
         files = transformer_files(model_name, serialization_dir)
         shape = BertShape.of(read_json(files / "config.json"), model_name)
         self.threshold, self.growth = threshold, growth
+        self._layout: type[PaddedRows] | None = None
         self._full_stop = Pieces(files).tokenizer.token_to_id(".") or -1
         self.inputs = BertInput(shape, dropout)
         layers = [BertLayer(shape, dropout) for _ in range(shape.num_hidden_layers)]
@@ -66,6 +70,9 @@ class SieveEmbedder(TextFieldEmbedder):
     def get_output_dim(self) -> int:
         return self.inputs.pieces.embedding_dim
 
+    def prepare_for_export(self) -> None:
+        self._layout = OneRow
+
     def forward(self, text_field_input: TextFieldTensors, num_wrapping_dims: int = 0) -> Tensor:
         raise ConfigurationError(
             "the qa_sieve embedder needs the qa_sieve model, to teach its gates"
@@ -75,7 +82,7 @@ class SieveEmbedder(TextFieldEmbedder):
         (pieces,) = passage.values()
         ids, mask, types = (pieces[key] for key in ("piece_ids", "piece_mask", "type_ids"))
         features = GateFeatures.of(ids, mask, types, self._full_stop)
-        rows = (layout or (PackedRows if ids.is_cpu else PaddedRows))(mask)
+        rows = (layout or self._layout or (PackedRows if ids.is_cpu else PaddedRows))(mask)
         positions = (mask.cumsum(1) - 1) * mask
         states = self.inputs(*map(rows.take, (ids, positions, types, features.matches)))
         threshold: Tensor | float = self.threshold
@@ -84,10 +91,16 @@ class SieveEmbedder(TextFieldEmbedder):
             threshold = _THRESHOLD * _SPREAD**draws
         logits, read = [], [mask]
         for gate, layer in zip(self.gates, self.layers, strict=True):
-            logits.append(gate(states, rows, features))
-            states = layer(rows.keep(states, keep_mask(logits[-1], features, threshold)), rows)
-            read.append(rows.mask)
+            guess = gate(states, rows, features)
+            logits.append(rows.restore(guess))
+            states = layer(rows.keep(states, keep_mask(guess, features, threshold)), rows)
+            read.append(rows.restore(rows.mask))
+            features = features.narrowed(rows)
             threshold = threshold * (_GROWTH if self.training else self.growth)
-        grids = rows.spread(states), torch.stack(logits, -1), torch.stack(read, -1)
-        found = Pruned(*(take_positions(grid, pieces["spans"][..., 0]) for grid in grids))
-        return found._replace(read=found.read & pieces["mask"][..., None])
+        grids = torch.stack(logits, -1), torch.stack(read, -1), read[-1][..., None]
+        states, guesses, was_read, kept = (
+            take_positions(grid, pieces["spans"][..., 0])
+            for grid in (rows.restore(rows.spread(states)), *grids)
+        )
+        real = pieces["mask"]
+        return Pruned(states, guesses, was_read & real[..., None], kept[..., 0] & real)

@@ -54,10 +54,11 @@ class WordEmbedder(TokenEmbedder):
             torch.zeros(size, dtype=torch.float16) if self.frozen else torch.randn(size) * _SPREAD
         )
         self.weight = nn.Parameter(table, requires_grad=not self.frozen)
-        self.known = nn.Parameter(torch.ones(size[0], dtype=torch.bool), requires_grad=False)
-        self.scale = nn.Parameter(torch.ones(()), requires_grad=False)
+        # 1 or 0. AllenNLP's tools subtract and average whatever is stored, which booleans refuse.
+        self.known = nn.Buffer(torch.ones(size[0]))
+        self.scale = nn.Buffer(torch.ones(()))
         self.unknown = nn.Parameter(torch.zeros(size[1]), requires_grad=train_unknown)
-        self.known[UNKNOWN_INDEX] = False
+        self.known[UNKNOWN_INDEX] = 0
         self._dropout = Dropout(dropout)
         if vectors:
             self._fill(vocab, vectors, UNKNOWN_INDEX + 1)
@@ -80,7 +81,7 @@ class WordEmbedder(TokenEmbedder):
         first, width = self.weight.shape
         added = vocab.get_vocab_size(self._namespace) - first
         self.weight.data = torch.cat([self.weight, self.unknown.to(self.weight).expand(added, -1)])
-        self.known.data = torch.cat([self.known, self.known.new_ones(added)])
+        self.known = torch.cat([self.known, self.known.new_ones(added)])
         if self.frozen and added:
             vectors = vectors_of(source, self._words(vocab, first))
             index = vocab.get_token_index(next(iter(vectors.rows)), self._namespace)
@@ -95,4 +96,4 @@ class WordEmbedder(TokenEmbedder):
 
     def forward(self, tokens: Tensor) -> Tensor:
         vectors = nn.functional.embedding(tokens, self.weight).float() * self.scale
-        return self._dropout(torch.where(self.known[tokens, None], vectors, self.unknown))
+        return self._dropout(torch.where(self.known[tokens, None] > 0, vectors, self.unknown))

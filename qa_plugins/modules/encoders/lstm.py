@@ -1,5 +1,7 @@
 """Bidirectional LSTMs."""
 
+from collections.abc import Callable, Iterable
+
 import torch
 from allennlp.modules import Seq2SeqEncoder
 from overrides import override
@@ -9,7 +11,6 @@ from qa_plugins.device import active_dtype
 from qa_plugins.modules.dropout import Dropout
 from qa_plugins.modules.encoders.base import Encoder
 from qa_plugins.modules.masking import reverse_rows
-from qa_plugins.threads import side_by_side
 
 
 @Seq2SeqEncoder.register("qa_bilstm")
@@ -35,6 +36,11 @@ class BiLstm(Encoder):
             for _ in range(2)
         )
         self._dropout = Dropout(dropout, dropout_across_time)
+        # Runs the two directions, when there are no gradients. A back end may give it threads.
+        self.map_directions: Callable[..., Iterable[Tensor]] = map
+
+    def prepare_for_export(self) -> None:
+        self.map_directions = map
 
     @override
     def is_bidirectional(self) -> bool:
@@ -43,7 +49,7 @@ class BiLstm(Encoder):
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         dtype = active_dtype(inputs)
         states = inputs.to(dtype)
-        run = side_by_side if states.is_cpu and not torch.is_grad_enabled() else map
+        run = self.map_directions if states.is_cpu and not torch.is_grad_enabled() else map
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
             ahead, behind = run(_run, [(forwards, states), (backwards, reverse_rows(states, mask))])
             states = self._dropout(torch.cat([ahead, reverse_rows(behind, mask)], -1))
@@ -52,7 +58,7 @@ class BiLstm(Encoder):
 
 def _run(direction: tuple[nn.Module, Tensor]) -> Tensor:
     lstm, states = direction
-    if not (states.is_cuda or (states.is_cpu and len(states) == 1)):
+    if not (states.is_cuda or (states.is_cpu and states.size(0) == 1)):
         return lstm(states)[0]
     # Autocast gives cuDNN's LSTM fp16, whose gradients underflow without loss scaling. On a CPU,
     # converting the weights to bf16 takes longer than running one row.
