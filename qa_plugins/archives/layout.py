@@ -15,6 +15,7 @@ FORMAT = "qa_format.json"
 ASSETS = "assets"  # tokenizers, network shapes and pipelines
 INITIAL_WEIGHTS = "initial.th"  # every tensor before the first step; written once
 BEST_WEIGHTS = "best.th"  # the tensors that training changes
+ARCHIVE = "model.tar.gz"
 WEIGHTS = "weights.th"  # an archive's, unless it is an export
 # An export has these three. Its graph holds no weights, so torch and ONNX Runtime share one copy.
 GRAPH, GRAPH_WEIGHTS, MANIFEST = "network.onnx", "weights.safetensors", "export.json"

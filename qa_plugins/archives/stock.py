@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from qa_plugins.archives.layout import BEST_WEIGHTS, GRAPH_WEIGHTS
+from qa_plugins.archives.layout import ARCHIVE, BEST_WEIGHTS, GRAPH_WEIGHTS
 from qa_plugins.archives.packing import pack, read_config, uses_plugin, whole_weights
 from qa_plugins.archives.unpacking import find_archive, unpacked
 from qa_plugins.compat.registry import opening_archive
@@ -45,7 +45,7 @@ def patch_archival(module: Any) -> None:
         if not (whole and uses_plugin(json.loads(config.read_bytes()))):
             return stock_archive(serialization_dir, weights, archive_path, include_in_archive)
         target = Path(archive_path or folder)
-        target = target / "model.tar.gz" if target.is_dir() else target
+        target = target / ARCHIVE if target.is_dir() else target
         pack(folder, whole_weights(folder / weights, folder), target, include_in_archive or ())
         return str(target)
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from qa_plugins.archives.layout import FORMAT, FORMAT_VERSION, MANIFEST
+from qa_plugins.archives.layout import ARCHIVE, BEST_WEIGHTS, FORMAT, FORMAT_VERSION, MANIFEST
 from qa_plugins.downloads import is_url, local_path
 from qa_plugins.errors import InputError, require
 
@@ -45,7 +45,9 @@ def find_archive(location: object) -> Path:
         from cached_path import cached_path
 
         return cached_path(name)
-    return local_path(name)
+    path = local_path(name)
+    archived = path.is_dir() and not (path / BEST_WEIGHTS).exists() and (path / ARCHIVE).exists()
+    return path / ARCHIVE if archived else path
 
 
 def is_export(path: Path) -> bool:
