@@ -10,6 +10,10 @@ LONGEST_HEADING = 200
 _LONGEST_LABEL = 80  # a first row with a longer cell is not a header
 _NUMBER = re.compile(r"[-+(]?[$\u20ac\u00a3]?\d[\d,./ ]*[%)]?")
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_HEADING = re.compile(
+    r"(?:(\d{1,2}(?:\.\d{1,2})*)\.? +[A-Z][a-z]*(?: [^\s\d:]{1,30}){0,5}"
+    r"|(?:[A-Z]\. )?[A-Z]{2}[A-Z &'-]{2,60})(?<![.,;:])"
+)
 _WORDS_SAMPLED = 500_000  # characters
 
 
@@ -21,12 +25,22 @@ class Block(NamedTuple):
     link: bool = False  # a link's words with its target, which is no part of the prose
 
 
-def is_header(cells: Sequence[str]) -> bool:
+def numbered_level(text: str) -> int | None:
+    """The level of a line that is a heading by its form: `2.1 Notice`, or `NOTICE PERIOD`."""
+    match = _HEADING.fullmatch(text)
+    return match and 7 + (match[1] or "").count(".")
+
+
+def has_header(rows: Sequence[Sequence[str]]) -> bool:
     """Whether a table's first row names its columns, where nothing marks it."""
-    labels = [cell for cell in cells if cell]
-    plain = all(_YEAR.fullmatch(cell) or not _NUMBER.fullmatch(cell) for cell in labels)
-    short = all(len(cell) <= _LONGEST_LABEL for cell in labels)
-    return plain and short and len(labels) > 1 and not labels[0].endswith(":")
+    labels = list(filter(None, rows[0])) if len(rows) > 1 else []
+    if len(labels) < 2 or labels[0].endswith(":") or max(map(len, labels)) > _LONGEST_LABEL:
+        return False
+    if any(_NUMBER.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in labels):
+        return False
+    # Two columns are often names and their values, unless figures stand under a word.
+    figures = [bool(re.search(r"\d", "".join(row[1:]))) for row in rows]
+    return len(rows[0]) > 2 or all(figures[1:]) and not figures[0]
 
 
 def row_text(cells: Sequence[str], header: Sequence[str] = ()) -> str:
@@ -50,7 +64,7 @@ def table_rows(rows: Iterable[Sequence[str]], header_rows: int | None = None) ->
         yield rows.pop(0)[0]
         header_rows = header_rows and header_rows - 1 or None
     if header_rows is None:
-        header_rows = int(bool(rows) and len(rows[0]) > 2 and is_header(rows[0]))
+        header_rows = int(has_header(rows))
     if header_rows >= len(rows):
         header_rows = int(len(rows) > 1)
     top = rows[:header_rows]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from qa_plugins.documents.blocks import LONGEST_HEADING, Block
@@ -49,32 +49,42 @@ def sentences(text: str) -> list[tuple[int, int]]:
 
 
 def passages(blocks: Iterable[Block]) -> Iterator[Passage]:
-    trail: list[Block] = []  # the open headings, outermost first
-    bare: list[Block] = []  # headings that were closed with nothing under them
-    held: list[Block] = []
-    length, used = 0, True
-    for block in _pieces(blocks):
-        full = length + len(block.text) > LENGTH * (1.5 if block.continues else 1)
-        if held and (block.level is not None or block.link != held[0].link or full):
-            # A line that introduces a list goes with the list.
-            lead = [held.pop()] if full and len(held) > 1 and _introduces(held[-1], block) else []
+    title: list[Block] = []
+    for links, part in groupby(_pieces(blocks), lambda block: block.link):
+        for trail, held in _sections(chain(title, part) if links else part):
+            title = title or trail[:1]
             yield _passage(trail, held)
+
+
+def _sections(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
+    """Runs of paragraphs, each with the headings that are open there, outermost first."""
+    trail: list[Block] = []
+    held: list[Block] = []
+    length, bare = 0, False  # whether the last heading has nothing under it yet
+    for block in blocks:
+        full = length + len(block.text) > LENGTH * (1.5 if block.continues else 1)
+        if held and (block.level is not None or full):
+            # A line that introduces a list goes with the list.
+            lead = [held.pop()] if len(held) > 1 and _introduces(held[-1], block) else []
+            yield trail, held
             held, length = lead, sum(len(each.text) for each in lead)
         if block.level is None:
-            if block.link:
-                trail = trail[:1]
-            held += [*bare, block]
-            bare, used, length = [], True, length + len(block.text) + 2
+            held.append(block)
+            length, bare = length + len(block.text) + 2, False
             continue
-        while trail and (trail[-1].level or 0) >= block.level:
-            closed = trail.pop()
-            bare, used = bare + [closed] * (not used), True
-        if sum(len(each.text) for each in bare) > LONGEST_HEADING:
-            yield _passage(trail, bare)
-            bare = []
-        trail, used = [*trail, block], False
-    if held or bare or not used:
-        yield _passage(trail, held + bare)
+        outer = [each for each in trail if (each.level or 0) < block.level]
+        if bare and len(outer) < len(trail):
+            last = trail[-1]
+            both = (
+                f"{last.text}\n{block.text}"  # one heading on two lines, or two names for a thing
+            )
+            if (last.level, last.page) == (block.level, block.page) and len(both) < LONGEST_HEADING:
+                block = block._replace(text=both)
+            else:
+                yield trail[:-1], [last]
+        trail, bare = [*outer, block], True
+    if held or bare:
+        yield (trail, held) if held else (trail[:-1], trail[-1:])
 
 
 def _introduces(last: Block, block: Block) -> bool:
@@ -116,4 +126,4 @@ def _passage(trail: list[Block], blocks: list[Block]) -> Passage:
         if block.page and not (pages and pages[-1][1] == block.page):
             pages.append((len(text), block.page))
         text += block.text
-    return Passage(text, body, tuple(pages), bool(blocks) and blocks[-1].link)
+    return Passage(text, body, tuple(pages), blocks[0].link)

@@ -59,14 +59,27 @@ def _clear_unseen(root: Any) -> None:
     for attribute in _HIDDEN(root):
         if attribute.getparent().tag not in ("html", "body"):  # which a script would show
             attribute.getparent().tag = "template"
-    for element in root.iter("a", "br", "sup"):
+    for element in list(root.iter("a", "br", "sup")):
         if element.tag == "br":
             element.text = _LINE
         elif element.tag == "sup":  # 10<sup>2</sup> is not 102
-            element.text = ("^" if (element.text or "").isdigit() else "") + (element.text or "")
+            element.text = re.sub(r"^(?=[-\u2212]?\d+$)", "^", element.text or "")
         elif element.text in ("#", "\u00b6", "\u00a7", "\uf0c1", "\u200b"):  # beside a heading
             element.text = ""
+        elif _is_contents_entry(element):
+            element.tag = "template"
     etree.strip_elements(root, *_UNSEEN.split(), with_tail=False)
+
+
+def _is_contents_entry(link: Any) -> bool:
+    """It has a section's words without its facts, and would be found in its place."""
+    target, item = link.get("href", ""), link.getparent()
+    if "#" not in target or "//" in target or (link.tail or "").strip():
+        return False
+    item = item.getparent() if item.tag == "span" and not (item.tail or "").strip() else item
+    first = link.getprevious() is None and not (item.text or "").strip()
+    last = link.getnext() is None or link.getnext().tag in ("ul", "ol")
+    return first and last and item.tag == "li"
 
 
 def _links(root: Any) -> Iterator[Block]:

@@ -13,7 +13,8 @@ import pypdfium2
 from pypdfium2 import raw
 
 from qa_plugins.documents.blocks import ITEM, Block
-from qa_plugins.documents.formats.layout import Run, arranged
+from qa_plugins.documents.formats.layout import arranged
+from qa_plugins.documents.formats.runs import Run
 from qa_plugins.errors import InputError
 
 MAX_PAGES = 20_000
@@ -23,6 +24,7 @@ _MARKER = re.compile(rf"{ITEM}|[A-Z\d]{{1,2}}(?:\.\d+)+\.?|[^\w\s]")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi$|(?:CM|SF)BX", re.I)
 _CELL_GAP = 1.1  # in heights of a line
 
+Word = re.Match[str]
 Box = tuple[float, float, float, float]  # left, bottom, right, top
 
 
@@ -58,7 +60,9 @@ def _runs(characters: Any, text: str) -> Iterator[Run]:
     words: list[str] = []
     first = last = 0
     left = bottom = right = top = 0.0
-    for word, box in _words(characters, text):
+    found = list(_WORD.finditer(text))
+    turns = statistics.mode([_turns(characters, word.start()) for word in found[::10]] or [0])
+    for word, box in _boxes(characters, found, turns):
         height = max(top - bottom, box[3] - box[1])
         level = min(top, box[3]) - max(bottom, box[1]) > 0.4 * min(top - bottom, box[3] - box[1])
         reach = 4 if len(words) == 1 and _MARKER.fullmatch(words[0]) else _CELL_GAP
@@ -71,18 +75,20 @@ def _runs(characters: Any, text: str) -> Iterator[Run]:
                 bottom, top, first = box[1], box[3], word.start()
         else:
             if words:
-                yield _run(characters, words, (left, bottom, right, top), first, last)
+                yield _run(characters, words, (left, bottom, right, top), first, last, turns)
             words, first, (left, bottom, right, top) = [word[0]], word.start(), box
         last = word.start()
     if words:
-        yield _run(characters, words, (left, bottom, right, top), first, last)
+        yield _run(characters, words, (left, bottom, right, top), first, last, turns)
 
 
-def _words(characters: Any, text: str) -> Iterator[tuple[re.Match[str], Box]]:
+def _turns(characters: Any, index: int) -> int:
+    angle = raw.FPDFText_GetCharAngle(characters, index)
+    return round(angle / (math.pi / 2)) % 4 if math.isfinite(angle) else 0
+
+
+def _boxes(characters: Any, words: list[Word], turns: int) -> Iterator[tuple[Word, Box]]:
     """Boxes are turned so that most of the page's text runs from left to right."""
-    words = list(_WORD.finditer(text))
-    angles = [raw.FPDFText_GetCharAngle(characters, word.start()) for word in words[::10]]
-    turns = statistics.mode(round(angle / (math.pi / 2)) % 4 for angle in angles or [0])
     one, other = raw.FS_RECTF(), raw.FS_RECTF()
     for word in words:
         raw.FPDFText_GetLooseCharBox(characters, word.start(), one)
@@ -99,14 +105,15 @@ def _words(characters: Any, text: str) -> Iterator[tuple[re.Match[str], Box]]:
             yield word, box
 
 
-def _run(characters: Any, words: list[str], box: Box, first: int, last: int) -> Run:
-    matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(128)
-    raw.FPDFText_GetMatrix(characters, first, matrix)
-    size = abs(raw.FPDFText_GetFontSize(characters, first)) * math.hypot(matrix.c, matrix.d)
-    bold = all(
-        raw.FPDFText_GetFontInfo(characters, index, name, len(name), None)
-        and _BOLD.search(name.value)
-        for index in (first, last)
-    )
+def _run(characters: Any, words: list[str], box: Box, first: int, last: int, turns: int) -> Run:
+    matrix, name, sizes, bold = raw.FS_MATRIX(), ctypes.create_string_buffer(128), [], True
+    for index in {first, last}:
+        raw.FPDFText_GetMatrix(characters, index, matrix)
+        scale = math.hypot(matrix.c, matrix.d)
+        sizes.append(abs(raw.FPDFText_GetFontSize(characters, index)) * scale)
+        named = raw.FPDFText_GetFontInfo(characters, index, name, len(name), None)
+        bold = bold and bool(named and _BOLD.search(name.value))
     text = "".join(words).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return Run(text, *box, round(size, 1) or 1.0, bold)
+    sideways = _turns(characters, first) != turns  # a stamp in the margin, which is no heading
+    size = round(max(sizes), 1) if math.isfinite(sum(sizes)) and not sideways else 1.0
+    return Run(text, *box, max(size, 1.0), bold)

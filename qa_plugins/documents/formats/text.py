@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from qa_plugins.documents.blocks import ITEM, Block, Spelling
+from qa_plugins.documents.blocks import ITEM, Block, Spelling, numbered_level
 from qa_plugins.errors import InputError
 
 _PIECE = 1_000_000  # characters
@@ -21,11 +21,7 @@ _RULE = r"([-=~^*#+\"'`])\{}{{2,}}+"
 _UNDERLINED = re.compile(
     rf"(?:{_RULE.format(1)}\n)?[ \t]*(\w[^\n]{{0,100}})\n{_RULE.format(3)}[ \t]*(?:\n|$)"
 )
-_HEADING = re.compile(
-    r"(#{1,6}) ([^\n]{1,100})"
-    r"|(\d{1,2}(?:\.\d{1,2})*)\.? +[A-Z][^\n]{1,60}(?<![.,;:])"
-    r"|[A-Z]{2}[A-Z &'-]{2,60}"
-)
+_HASHED = re.compile(r"(#{1,6}) ([^\n]{1,100})")
 
 
 def decoded(stream: BinaryIO) -> Iterator[str]:
@@ -56,11 +52,10 @@ def blocks(stream: BinaryIO) -> Iterator[Block]:
                 level = rules.setdefault(f"{title[1]}{title[3]}", len(rules) + 1)
                 yield Block(title[2].strip(), level=level)
                 paragraph = paragraph[title.end() :].strip()
-            if title := _HEADING.fullmatch(paragraph):
-                level = len(title[1]) if title[1] else 7 + (title[3] or "").count(".")
-                yield Block(title[2] or paragraph, level=level)
+            if title := _HASHED.fullmatch(paragraph):
+                yield Block(title[2], level=len(title[1]))
             elif paragraph:
-                yield Block(_WRAPPED.sub(" ", paragraph))
+                yield Block(_WRAPPED.sub(" ", paragraph), level=numbered_level(paragraph))
 
 
 def _mended(text: str) -> str:

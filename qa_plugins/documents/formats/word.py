@@ -12,7 +12,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 from lxml import etree
 
-from qa_plugins.documents.blocks import LONGEST_HEADING, Block, table_rows
+from qa_plugins.documents.blocks import LONGEST_HEADING, Block, numbered_level, table_rows
 from qa_plugins.errors import InputError
 
 MAX_UNPACKED = 500_000_000
@@ -88,7 +88,8 @@ def _flow(parent: Any, styles: dict[str, int | None]) -> Iterator[Block]:
             boxes = list(element.iter(qn("w:txbxContent")))
             for box in boxes:
                 box.getparent().remove(box)
-            if text := _text(element):
+            contents = (_setting(element, "w:pPr", "w:pStyle") or "").startswith("TOC")
+            if (text := _text(element)) and not contents:
                 yield _paragraph(element, text, styles)
             for box in boxes:
                 yield from _flow(box, styles)
@@ -99,10 +100,14 @@ def _paragraph(element: Any, text: str, styles: dict[str, int | None]) -> Block:
     if len(text) <= LONGEST_HEADING:
         if (level := styles.get(style)) is not None:
             return Block(text, level=level)
-        if len(text) < 80 and text[-1] not in ".,;" and _is_bold(element):
-            return Block(text, level=10)
+        if (level := numbered_level(text)) or _stands_out(element, text):
+            return Block(text, level=level or 7)
     listed = _setting(element, "w:pPr", "w:numPr") is not None or style.startswith("List")
     return Block("- " * listed + text)
+
+
+def _stands_out(element: Any, text: str) -> bool:
+    return len(text) < 80 and text[-1] not in ".,;:" and _is_bold(element)
 
 
 def _setting(element: Any, *path: str) -> str | None:
@@ -143,7 +148,7 @@ def _table(table: Any, styles: dict[str, int | None]) -> Iterator[Block]:
         lambda row: _setting(row, "w:trPr", "w:tblHeader") not in (None, *_OFF), rows
     )
     header_rows = len(list(marked)) or int(_is_bold(rows[0]) and not _is_bold(table))
-    yield from map(Block, table_rows(grid, header_rows or None))
+    yield from map(Block, numbered_level, table_rows(grid, header_rows or None))
 
 
 def _count(value: str | None, default: int) -> int:
