@@ -15,7 +15,7 @@ from qa_plugins.documents.terms import question_terms
 from qa_plugins.documents.walking import Paths, Skipped, existing, is_index
 
 _LOGGER = logging.getLogger(__name__)
-CANDIDATES = 40  # that BM25 finds, for `ranking` to put in order
+CANDIDATES = 30  # that BM25 finds, for `ranking` to put in order
 _ASKS_FOR_ADDRESS = re.compile(
     r"\b(urls?|links?|address|web ?(site|page)|home ?page|e-?mail|phone|contact|download)\b", re.I
 )
@@ -63,8 +63,9 @@ class Documents:
 
     def search(self, question: str, count: int = 10) -> list[Hit]:
         """The likeliest passages, best first. Copies of one are given once."""
-        words = question_terms(question.encode(errors="replace").decode())
+        words = question_terms(question, self._count)
         weights = {word: ranking.rarity(self._count(word), self._total) for word in words}
+        whole = sum(weights.values()) or 1.0
         fields = ["words", *["addresses"] * bool(_ASKS_FOR_ADDRESS.search(question))]
         scored: list[tuple[float, float, Index, File, Passage]] = []
         for index in self._indexes:
@@ -74,8 +75,8 @@ class Documents:
                 found += index.first(count)
             for path, passage in found:
                 match = ranking.match(words, weights, file(path).about, passage)
-                share = match.anywhere / sum(weights.values()) if weights else 0.0
-                scored.append((ranking.score(match), share, index, file(path), passage))
+                share = match.anywhere / whole
+                scored.append((ranking.score(match, whole), share, index, file(path), passage))
         hits: dict[str, Hit] = {}
         scored.sort(key=lambda each: (-each[0], each[3].path, each[4]))
         for score, share, index, known, passage in scored:

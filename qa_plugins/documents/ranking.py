@@ -1,6 +1,7 @@
 """Orders the passages that BM25 finds, by how closely they hold the question's words."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -19,10 +20,10 @@ class Match(NamedTuple):
     anywhere: float
     in_one_sentence: float
     in_pairs: float  # beside the term that follows it in the question
-    in_title: float
 
 
-WEIGHTS = Match(0.3, 0.2, 0.2, 0.1, 0.1)
+# A softmax regression on 1,800 development questions, over 21,000 passages
+WEIGHTS = Match(1.55, 0.3, 1.15, 1.2)
 
 
 def rarity(count: int, total: int) -> float:
@@ -57,10 +58,9 @@ def match(
         total(list(counts)),
         max(total([*shared[0], *part]) for part in shared),
         math.fsum(min(weights[a], weights[b]) for a, b in near.intersection(pairwise(question))),
-        total(shared[0]),
     )
 
 
-def score(found: Match) -> float:
-    """The log-odds that this is the passage, up to a constant."""
-    return sum(weight * value for weight, value in zip(WEIGHTS, found, strict=True))
+def score(found: Match, whole: float) -> float:
+    """The log-odds that this is the passage, up to a constant. `whole` is for every term."""
+    return math.fsum(map(operator.mul, WEIGHTS, found)) / math.sqrt(whole)

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import cache
 from pathlib import PurePath
+from string import ascii_lowercase
 
 import tantivy
 
@@ -41,17 +43,33 @@ def terms(text: str) -> list[str]:
     return analyzer().analyze(searchable(text))
 
 
-def question_terms(question: str) -> list[str]:
-    """In order, without the words that any question has. `US` and `IT` are not among those."""
-    words = re.findall(r"[^\s,?!]+", _CLITIC.sub("", question))
-    shouted = question.isupper()
+def question_terms(question: str, count: Callable[[str], int] | None = None) -> list[str]:
+    """In order, without the words that any question has. `US` and `IT` are not among those.
+
+    Given a way to `count` the passages that hold a term, it mends slips of one letter.
+    """
+    question = question.encode(errors="replace").decode()
+    words, shouted = re.findall(r"[^\s,?!]+", _CLITIC.sub("", question)), question.isupper()
     kept = [
-        word
-        for word in words
+        _respelt(word, count) if count else word
+        for word in words[: 2 * _MOST_TERMS]
         if word.lower().rstrip(".") not in _STOP_WORDS
         or (len(word) > 1 and word.isupper() and not shouted)
     ]
     return (terms(" ".join(kept)) or terms(question))[:_MOST_TERMS]
+
+
+def _respelt(word: str, count: Callable[[str], int]) -> str:
+    """Short words are left alone, since so many are one letter from another."""
+    if not re.fullmatch("[A-Za-z]{6,20}", word) or count(terms(word)[0]):
+        return word
+    edits = []
+    for left, right in ((word[:cut], word[cut:]) for cut in range(1, len(word) + 1)):
+        edits += [left + right[1:], left + right[1:2] + right[:1] + right[2:]]
+        edits += [left + letter + rest for letter in ascii_lowercase for rest in (right, right[1:])]
+    spellings = dict(zip(terms(" ".join(edits)), edits, strict=True))
+    best = max(spellings, key=count)
+    return spellings[best] if count(best) else word
 
 
 def name_words(name: str) -> str:
