@@ -1,10 +1,10 @@
 """Extractive question answering as an AllenNLP plugin.
 
 `qa_plugins.pth` imports this module whenever Python starts, so it must stay light: the public
-names load on first use, and so do the registrables (see `compat.registry`).
+names load on first use, and so do the registrables (see `registry`).
 """
 
-from qa_plugins.compat import hook
+from qa_plugins import hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

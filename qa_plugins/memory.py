@@ -6,16 +6,17 @@ import mmap
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 _FAST_BINS, _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = 1, -1, -3, -8  # from malloc.h
 _STATUS = Path("/proc/self/statm")
+_libc: ctypes.CDLL | None = None
 
 
-@cache
-def _glibc() -> ctypes.CDLL | None:
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" and _STATUS.exists() else None
+def own_process() -> None:
+    """Our commands call this. In anybody else's program, the allocator is left as it is."""
+    global _libc
+    _libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" and _STATUS.exists() else None
 
 
 def _resident_bytes() -> int:
@@ -31,13 +32,13 @@ class FreedMemory:
 
     def __init__(self, allowance_gigabytes: float) -> None:
         self._allowance, self._ceiling = allowance_gigabytes * 2**30, 0.0
-        if libc := _glibc():
+        if libc := _libc:
             libc.mallopt(_MMAP_THRESHOLD, 256 * 2**20)
             libc.mallopt(_TRIM_THRESHOLD, 2**30)
             libc.mallopt(_FAST_BINS, 0)  # their scraps keep the holes beside them from merging
 
     def release_if_over(self) -> None:
-        if (libc := _glibc()) and _resident_bytes() > self._ceiling:
+        if (libc := _libc) and _resident_bytes() > self._ceiling:
             libc.malloc_trim(0)
             self._ceiling = _resident_bytes() + self._allowance
 
@@ -56,5 +57,5 @@ def collector_paused() -> Iterator[None]:
 
 def share_heap_between_threads() -> None:
     """A new thread would otherwise get small heaps of its own, which are not kept."""
-    if libc := _glibc():
+    if libc := _libc:
         libc.mallopt(_ARENA_MAX, 1)

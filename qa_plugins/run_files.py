@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 PROVENANCE = "provenance.json"
-_WEIGHTS = r"model\.tar\.gz|best\.th|(checkpoint|model_state|training_state)_e\d+_b\d+(_w\d+)?\.th"
+_TRAINED = r"model\.tar\.gz|(checkpoint|model_state|training_state)_e\d+_b\d+(_w\d+)?\.th"
 _OWN = re.compile(
-    rf"{_WEIGHTS}|initial\.th|(config|meta|provenance|metrics(_epoch_\d+)?)\.json"
+    rf"{_TRAINED}|(initial|best)\.th|(config|meta|provenance|metrics(_epoch_\d+|_s1)?)\.json"
     r"|out(_worker\d+)?\.log|vocabulary|assets|log/(train|validation)|\..+\.draft"
 )
 
@@ -30,4 +30,8 @@ def run_files(folder: Path) -> list[Path]:
 
 
 def has_trained_weights(folder: Path) -> bool:
-    return any(re.fullmatch(_WEIGHTS, path.name) for path in folder.glob("*"))
+    return any(re.fullmatch(_TRAINED, path.name) for path in folder.glob("*"))
+
+
+def has_finished(folder: Path) -> bool:
+    return all((folder / name).exists() for name in ("metrics.json", "model.tar.gz"))

@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from qa_plugins.downloads import downloaded, is_url
 from qa_plugins.errors import InputError
 from qa_plugins.run_files import is_run, run_files
 
@@ -40,8 +39,6 @@ def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
 def _files_read(name: str) -> Iterable[Path | int]:
     if name == "-":
         return [_STDIN]
-    if is_url(name):
-        return filter(None, [downloaded(name)])
     if name.startswith("builtin:"):
         return _files_in([Path(__file__).with_name("builtin")])
     path = Path(os.path.expanduser(name.removeprefix("hf://")))
@@ -53,7 +50,7 @@ def refuse_overwriting(
 ) -> None:
     """Refuses an output that is an input or another output, however either is spelt.
 
-    An input is a file, a folder (any file in it; of a run, its own files), a MODEL, a URL or `-`.
+    An input is a file, a folder (any file in it; of a run, its own files), a MODEL or `-`.
     Standard output is always checked.
     """
     named = [os.fspath(each) for each in outputs if each and each != "-"]

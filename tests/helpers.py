@@ -13,7 +13,7 @@ from allennlp.common import Params
 
 import qa_plugins
 from qa_plugins.commands import qa as qa_command
-from qa_plugins.compat.patches import experiments_folder
+from qa_plugins.configs import experiments_folder
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SAMPLE = Path(qa_plugins.__file__).parent / "sample" / "sample.json"

@@ -7,12 +7,11 @@ import importlib
 import logging
 import os
 import sys
-import traceback
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from qa_plugins.errors import InputError, NotInstalledError
+from qa_plugins.memory import own_process
 
 Run = Callable[[argparse.Namespace], Any]
 
@@ -25,6 +24,7 @@ def handle_errors(command: Run) -> Run:
     @functools.wraps(command)
     def run(args: argparse.Namespace) -> None:
         logging.disable(logging.INFO)
+        own_process()
         gc.freeze()  # the libraries' million objects need not be visited by every collection
         if os.getcwd() not in sys.path:
             sys.path.append(os.getcwd())
@@ -56,16 +56,6 @@ def _loaded(module: str, name: str) -> tuple[type[Exception], ...]:
     return (getattr(sys.modules[module], name),) if module in sys.modules else ()
 
 
-def is_config_error(error: Exception) -> bool:
-    """AllenNLP reports a wrong type, a bad override and bad Jsonnet as plain built-in errors."""
-    if isinstance(error, _loaded("allennlp.common.checks", "ConfigurationError")):
-        return True
-    origin = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
-    in_config_code = origin.name in ("from_params.py", "params.py", "patches.py")
-    return in_config_code and isinstance(error, TypeError | ValueError | RuntimeError)
-
-
 def is_users_error(error: Exception) -> bool:
-    return isinstance(
-        error, InputError | OSError | FloatingPointError | NotInstalledError
-    ) or is_config_error(error)
+    kinds = InputError, OSError, FloatingPointError, NotInstalledError
+    return isinstance(error, kinds + _loaded("allennlp.common.checks", "ConfigurationError"))

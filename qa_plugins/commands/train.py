@@ -5,24 +5,27 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from allennlp.commands.subcommand import Subcommand
 from allennlp.commands.train import Train, train_model, train_model_from_args
 from allennlp.common import Params
+from allennlp.common.checks import ConfigurationError
 from allennlp.common.meta import Meta
 from overrides import override
-from torch.multiprocessing import ProcessRaisedException
 
+from qa_plugins.archives.layout import INITIAL_WEIGHTS
 from qa_plugins.archives.packing import settings, uses_plugin
-from qa_plugins.commands.error_handler import handle_errors, is_config_error
+from qa_plugins.commands.error_handler import Run, handle_errors
 from qa_plugins.commands.stock import option, run_stock, with_plugins
-from qa_plugins.compat.patches import QUIET_VARIABLE, experiments_folder
+from qa_plugins.commands.workers import workers_errors
+from qa_plugins.configs import find_experiment, refuse_unread_fields
 from qa_plugins.errors import InputError
-from qa_plugins.run_files import is_run
+from qa_plugins.run_files import has_finished, is_run
 from qa_plugins.training.run_folder import claimed, refuse_folder
+from qa_plugins.training.stock import COMMAND_VARIABLE
 
 
 @Subcommand.register("train", exist_ok=True)
@@ -38,42 +41,44 @@ class TrainCommand(Train):
         subparser.add_argument(
             "--include-package", action="append", default=[], help="import your own parts first"
         )
-        subparser.set_defaults(func=_train)
+        subparser.set_defaults(func=ours_or_stock(run_training, train_model_from_args))
         return subparser
 
 
-def find_experiment(name: str) -> str:
-    if Path(name).is_file() or "://" in name:
-        return name
-    folder = experiments_folder()
-    shipped = {str(p.relative_to(folder).with_suffix("")): p for p in folder.rglob("*.jsonnet")}
-    key = name.removeprefix("experiments/").removesuffix(".jsonnet")
-    if path := shipped.get(key) or shipped.get(f"ablations/{key}"):
-        return str(path)
-    raise InputError(f"{name}: no such file. The experiments are: {', '.join(sorted(shipped))}")
+def read_experiment(name: str, overrides: str) -> Params:
+    path = find_experiment(name)
+    params = Params.from_file(path, overrides)
+    if uses_plugin(params.params):
+        refuse_unread_fields(path, overrides)
+    return params
 
 
-@handle_errors
-@with_plugins
-def _train(args: argparse.Namespace) -> None:
-    name, args.param_path = args.param_path, find_experiment(args.param_path)
-    args.serialization_dir = args.serialization_dir or str(Path("runs", Path(args.param_path).stem))
-    try:
-        params = Params.from_file(args.param_path, args.overrides)
-        if not uses_plugin(params.params):
-            return run_stock(train_model_from_args, args)
-        run_training(params, args)
-    except Exception as error:
-        if is_config_error(error):
+def ours_or_stock(ours: Callable[[Params, argparse.Namespace], None], stock: Run) -> Run:
+    """For a command that takes a config: it may be an experiment's name, or not ours at all."""
+
+    def run(args: argparse.Namespace) -> None:
+        name, args.param_path = args.param_path, find_experiment(args.param_path)
+        if getattr(args, "serialization_dir", "") is None:
+            args.serialization_dir = str(Path("runs", Path(args.param_path).stem))
+        try:
+            params = read_experiment(args.param_path, args.overrides)
+            if not uses_plugin(params.params):
+                return run_stock(stock, args)
+            ours(params, args)
+        except ConfigurationError as error:
             raise InputError(f"{name}: {error}") from error
-        raise
+
+    return handle_errors(with_plugins(run))
 
 
 def refuse_existing_run(folder: Path, args: argparse.Namespace) -> None:
     refuse_folder(folder, args.recover, args.force)
 
 
-def _refuse_other_config(params: Params, folder: Path) -> None:
+def refuse_other_run(params: Params, folder: Path, reads: Sequence[str] = ()) -> None:
+    """Names whatever differs from the run in `folder`."""
+    from qa_plugins.training.provenance import refuse_other_inputs
+
     old = Params(json.loads((folder / "config.json").read_bytes())).as_flat_dict()
     new = params.as_flat_dict()
     changes = [
@@ -83,21 +88,24 @@ def _refuse_other_config(params: Params, folder: Path) -> None:
     ]
     if changes:
         raise InputError(f"{folder} cannot be recovered with other settings: {'; '.join(changes)}")
+    refuse_other_inputs(folder, params.params, reads)
 
 
 def run_training(
     params: Params,
     args: argparse.Namespace,
     prepare: Callable[[Path], None] | None = None,
-    reads: Iterable[str] = (),
+    reads: Sequence[str] = (),
 ) -> None:
     """Trains in `args.serialization_dir`, under the rules of `--recover` and `--force`.
 
     `prepare` writes a new run's vocabulary, assets and initial weights into the folder that it is
-    given. `reads` names any inputs that the config does not.
+    given. `reads` names the models that it starts from.
     """
+    from qa_plugins.training.provenance import record_start
+
     folder = Path(args.serialization_dir).expanduser()
-    os.environ[QUIET_VARIABLE] = "1"
+    os.environ[COMMAND_VARIABLE] = "1"
     logging.disable(logging.NOTSET)
     logging.getLogger().setLevel(logging.WARNING)  # until the run's log file takes over
     options: dict[str, Any] = {
@@ -111,26 +119,21 @@ def run_training(
     try:
         with claimed(folder, args.recover, args.force, inputs) as working:
             if recover := is_run(working):
-                _refuse_other_config(params, working)
+                refuse_other_run(params, working, reads)
+                if has_finished(working) and not (working / INITIAL_WEIGHTS).exists():
+                    print(f"{folder} has finished already", file=sys.stderr)
+                    return
             elif prepare:
                 working.mkdir(exist_ok=True)
                 params.to_file(str(working / "config.json"))
                 Meta.new().to_file(working / "meta.json")
                 prepare(working)
-            train_model(params, working, recover or prepare is not None, **options)
+                record_start(working, reads)
+            with workers_errors(working):
+                train_model(params, working, recover or prepare is not None, **options)
     except FloatingPointError as error:
         raise InputError(
             f"{error}. The last good checkpoint and weights are in {folder}."
         ) from error
-    except ProcessRaisedException as error:
-        _raise_workers_error(str(error))
-        raise
     if not args.dry_run:
         print(f"archive: {folder / 'model.tar.gz'}", file=sys.stderr)
-
-
-def _raise_workers_error(report: str) -> None:
-    """A worker's exception arrives as the text of its traceback."""
-    for kind in ("InputError: ", "ConfigurationError: ", "FloatingPointError: ", "\nOSError: "):
-        if kind in report:
-            raise InputError(report.rpartition(kind)[2].strip())

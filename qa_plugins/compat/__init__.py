@@ -1,1 +1,1 @@
-"""All that adapts the unmodified AllenNLP 2.10.1 to current libraries and to this plugin."""
+"""All that adapts the unmodified AllenNLP 2.10.1 to current libraries."""

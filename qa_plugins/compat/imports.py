@@ -3,7 +3,6 @@
 import builtins
 import importlib
 from collections.abc import Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 # Libraries that AllenNLP imports at start-up but needs only for parts that most commands never
@@ -66,10 +65,11 @@ def _replacement(path: tuple[str, ...]) -> Any:
         return getattr(optimizers, path[1])
     if path == ("nltk", "download"):  # allennlp-models calls it on import, at every start
         return lambda *args, **kwargs: False
-    if path == ("rouge", "Rouge"):  # built on import, for NarrativeQA's scorer alone
-        return lambda **options: SimpleNamespace(
-            get_scores=lambda *texts: Deferred(*path)(**options).get_scores(*texts)
-        )
+    if path == (
+        "rouge",
+        "Rouge",
+    ):  # built on import, for NarrativeQA's scorer, which is unsupported
+        return lambda **options: None
     return None
 
 

@@ -59,7 +59,7 @@ def to_device(tensors: dict[str, Any], device: torch.device) -> dict[str, Any]:
 def micro_batch_tokens(model: nn.Module) -> int:
     """How many tokens to learn from at once.
 
-    On a CPU, smaller parts keep fp32 states in the cache, but LSTMs gain more from rows.
+    On a CPU, smaller micro-batches keep fp32 states in the cache, but LSTMs gain more from rows.
     """
     if (device := next(model.parameters()).device).type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory // _GPU_BYTES_A_TOKEN
@@ -69,11 +69,11 @@ def micro_batch_tokens(model: nn.Module) -> int:
 
 
 def micro_batches(
-    batch: dict[str, Any], limit: int, lanes: int = 1
+    batch: dict[str, Any], limit: int, threads: int = 1
 ) -> Iterator[tuple[dict[str, Any], float]]:
     """Splits a batch of long windows, since memory would otherwise follow the longest.
 
-    Each part comes with its share of the rows. Each of the `lanes` gets as many.
+    Each micro-batch comes with its share of the rows. Each of the `threads` gets as many.
     """
     windows = batch.get("metadata")
     if not windows or "span" not in batch:
@@ -81,8 +81,8 @@ def micro_batches(
         return
     length = max(len(window.passage) for window in windows)
     tokens = len(windows) * length * max(length / _ORDINARY_LENGTH, 1)
-    size = math.ceil(len(windows) / (lanes * math.ceil(tokens / limit / lanes)))
+    size = math.ceil(len(windows) / (threads * math.ceil(tokens / limit / threads)))
     for start in range(0, len(windows), size):
         rows = slice(start, start + size)
-        part = tree_map_only(Tensor, itemgetter(rows), batch | {"metadata": None})
-        yield part | {"metadata": windows[rows]}, len(windows[rows]) / len(windows)
+        sliced = tree_map_only(Tensor, itemgetter(rows), batch | {"metadata": None})
+        yield sliced | {"metadata": windows[rows]}, len(windows[rows]) / len(windows)

@@ -49,8 +49,7 @@ class SegmentField(TextField):
 
     @override
     def count_vocab_items(self, counter: dict[str, dict[str, int]]) -> None:
-        if not self.segment.text.counted:
-            self.segment.text.counted = True
+        if self.segment.start == 0:  # windows overlap, so the first one counts the whole text
             for indexer in self._array_indexers().values():
                 indexer.count_text(self.segment.text, self.segment.is_passage, counter)
         if self._stock_indexers():

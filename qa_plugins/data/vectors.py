@@ -11,14 +11,13 @@ import numpy as np
 from more_itertools import chunked
 
 from qa_plugins.answering.spacy_pipelines import find_pipeline, load_pipeline
-from qa_plugins.cache import Store, digest
+from qa_plugins.cache import Store, from_file
 from qa_plugins.downloads import is_url, local_path
 from qa_plugins.errors import InputError
 from qa_plugins.files import open_bytes
 from qa_plugins.progress import progress
 
 NONE = "none"
-_CACHED_FROM_BYTES = 100 * 2**20  # a smaller source is read about as fast as its copy
 _CACHE_GIGABYTES = 4
 _LARGEST = float(np.finfo(np.float16).max)
 
@@ -28,30 +27,28 @@ class Vectors(NamedTuple):
     matrix: np.ndarray  # (rows, width), float16
 
 
-# Building the vocabulary reads the vectors that the embedder asks for next.
-_last_read: dict[str, Vectors] = {}
+def vectors_file(source: str) -> Path:
+    """The file that holds a source's numbers."""
+    if is_url(source) or Path(source).expanduser().is_file():
+        return local_path(source)
+    if source.isidentifier() or Path(source).expanduser().is_dir():
+        return find_pipeline(source) / "vocab" / "vectors"
+    raise InputError(f"{source}: no such file of word vectors (QA_VECTORS)")
 
 
 def read_vectors(source: str, words: Collection[str], common: int) -> Vectors:
     """The vectors of `words`, and of the source's first `common` words."""
-    if is_url(source) or Path(source).expanduser().is_file():
-        read, path = _from_file, local_path(source)
-    elif source.isidentifier() or Path(source).expanduser().is_dir():
-        read, path = _from_pipeline, find_pipeline(source) / "vocab" / "vectors"
-    else:
-        raise InputError(f"{source}: no such file of word vectors (QA_VECTORS)")
-    if path.exists() and (status := path.stat()).st_size >= _CACHED_FROM_BYTES:
-        key = digest(
-            str((path.resolve(), status.st_size, status.st_mtime_ns, common)),
-            " ".join(sorted(words)),
-        )
-        store = Store("vectors", _CACHE_GIGABYTES)
-        vectors = _unpacked(*store.fetch([key], lambda _: [_packed(read(source, words, common))]))
-    else:
+    path, store = vectors_file(source), Store("vectors", _CACHE_GIGABYTES)
+    read = _from_file if is_url(source) or Path(source).expanduser().is_file() else _from_pipeline
+
+    def choose() -> bytes:
         vectors = read(source, words, common)
-    _last_read.clear()
-    _last_read[source] = vectors
-    return vectors
+        packed = _packed(vectors)
+        if common > 1:  # a vocabulary is made of these words, and its embedder asks for them next
+            from_file(path, store, lambda: packed, "1", *sorted(vectors.rows))
+        return packed
+
+    return _unpacked(from_file(path, store, choose, str(common), *sorted(words)))
 
 
 def _packed(vectors: Vectors) -> bytes:
@@ -67,11 +64,7 @@ def _unpacked(value: bytes) -> Vectors:
 
 
 def vectors_of(source: str, words: Collection[str]) -> Vectors:
-    vectors = _last_read.pop(source, None)
-    if vectors is None or not all(word in vectors.rows for word in words):
-        vectors = read_vectors(source, words, common=1)
-        _last_read.clear()
-    return vectors
+    return read_vectors(source, words, common=1)
 
 
 def _from_pipeline(location: str, words: Collection[str], common: int) -> Vectors:

@@ -6,33 +6,61 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from allennlp.data import Instance, Vocabulary
+from allennlp.data.fields import Field, TextField
 
-from qa_plugins.answering.featurizers.base import Counts
-from qa_plugins.answering.featurizers.features import DOCUMENT_FREQUENCIES
+from qa_plugins.answering.featurizers.base import Counts, add_counts
+from qa_plugins.answering.featurizers.features import _PASSAGES, DOCUMENT_FREQUENCIES
 from qa_plugins.answering.featurizers.words import spellings
 from qa_plugins.archives.layout import weights_are_stored
+from qa_plugins.data.fields import SegmentField
 from qa_plugins.data.vectors import NONE, read_vectors
 
 WORDS = "tokens"
 CHARACTERS = "token_characters"
-MIN_COUNT = 2  # rarer characters, and rarer words without vectors, train the unknown one
+MIN_COUNT = 2  # a character of fewer passages trains the unknown one
+MIN_PASSAGES = 3  # a word of fewer may be somebody's name or number, so no archive lists it
 
 
 def count_items(instances: Iterable[Instance]) -> Counts:
-    counter: Counts = defaultdict(lambda: defaultdict(int))
+    """For each item, how many distinct passages hold it, or have a question that does."""
+    passages: dict[object, dict[object, Field]] = defaultdict(dict)
+    questions: set[str] = set()
     for instance in instances:
-        instance.count_vocab_items(counter)
+        passage = instance.fields.get("passage")
+        if not isinstance(passage, SegmentField):
+            key = tuple(map(str, passage)) if isinstance(passage, TextField) else len(passages)
+            passages[key] |= {id(field): field for field in instance.fields.values()}
+            continue
+        fields = passages[passage.segment.text.source]
+        fields[passage.segment.start] = passage
+        if (question := passage.partner.text.source) not in questions:
+            questions.add(question)
+            fields[question] = instance["question"]
+        for name in instance.fields.keys() - {"question", "passage", "metadata"}:
+            fields[id(instance[name])] = instance[name]
+    counter: Counts = defaultdict(lambda: defaultdict(int))
+    for fields in passages.values():
+        found: Counts = defaultdict(lambda: defaultdict(int))
+        for field in fields.values():
+            field.count_vocab_items(found)
+        for namespace, items in found.items():
+            add_counts(counter[namespace], items.keys())
     return counter
+
+
+def _widespread(counts: dict[str, int]) -> list[str]:
+    """Sorted, since the order of first sight would spell out the first passage."""
+    return sorted(word for word, count in counts.items() if count >= MIN_PASSAGES)
 
 
 def words_to_know(counts: dict[str, int], source: str, common: int) -> list[str]:
     if source == NONE:
-        return [word for word, count in counts.items() if count >= MIN_COUNT]
+        return _widespread(counts)
     vectors = read_vectors(source, {form for word in counts for form in spellings(word)}, common)
     found = sum(n for word, n in counts.items() if any(f in vectors.rows for f in spellings(word)))
     print(
         f"{source}: {len(vectors.rows):,} vectors, {vectors.matrix.shape[1]} wide, "
-        f"cover {found / sum(counts.values()):.1%} of the training tokens",
+        f"cover {found / sum(counts.values()):.1%} of a training passage's words",
         file=sys.stderr,
     )
     return list(vectors.rows)
@@ -56,6 +84,7 @@ class VectorVocabulary(Vocabulary):
         if words := counter.pop(WORDS, None):
             entries[WORDS] = words_to_know(words, pretrained_file, common_words)
         if frequencies := counter.pop(DOCUMENT_FREQUENCIES, None):
-            entries[DOCUMENT_FREQUENCIES] = sorted(f"{word} {n}" for word, n in frequencies.items())
+            kept = _widespread(frequencies) or [_PASSAGES]
+            entries[DOCUMENT_FREQUENCIES] = [f"{word} {frequencies[word]}" for word in kept]
         min_count = {CHARACTERS: MIN_COUNT} if CHARACTERS in counter else None
         return cls(counter, min_count, tokens_to_add=entries)

@@ -1,15 +1,14 @@
-"""A quick fingerprint of a module's weights, for naming what was computed from them."""
+"""A fingerprint of a module's weights, for naming what was computed from them."""
 
+import hashlib
+
+import torch
 from torch import nn
-
-from qa_plugins.cache import digest
-
-_SAMPLES = 256  # of each tensor; training changes nearly every value
 
 
 def fingerprint(module: nn.Module, *settings: object) -> str:
-    samples = (
-        each.flatten()[:: each.numel() // _SAMPLES + 1] for each in module.state_dict().values()
-    )
-    values = (sample.float().cpu().numpy().tobytes() for sample in samples)
-    return digest(str(settings), *values).hex()[:16]
+    hasher = hashlib.sha256(str(settings).encode())
+    for name, tensor in module.state_dict().items():
+        hasher.update(str((name, tensor.dtype, tensor.shape)).encode())
+        hasher.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return hasher.hexdigest()[:16]

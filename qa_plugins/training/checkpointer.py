@@ -4,6 +4,7 @@ import re
 import time
 from pathlib import Path
 
+import torch.distributed as dist
 from allennlp.training import Checkpointer, Trainer
 from allennlp.training.trainer import TrainerCheckpoint
 from overrides import override
@@ -26,10 +27,30 @@ class AtomicCheckpointer(Checkpointer):
         super().__init__(
             serialization_dir,
             save_completed_epochs,
-            save_every_num_seconds,
+            None,  # each worker would go by its own clock
             save_every_num_batches,
             keep_most_recent_by_count,
         )
+        self._seconds = save_every_num_seconds
+
+    def _time_is_up(self) -> bool:
+        """By the first worker's clock, since all of them must take part in a checkpoint."""
+        if self._seconds is None:
+            return False
+        due = [time.time() - self._last_save_time >= self._seconds]
+        if dist.is_initialized():
+            dist.broadcast_object_list(due)
+        return due[0]
+
+    @override
+    def maybe_save_checkpoint(
+        self, trainer: Trainer, num_epochs_completed: int, num_batches_in_epoch_completed: int
+    ) -> bool:
+        if self._time_is_up():
+            self.save_checkpoint(trainer)
+            return True
+        done = num_epochs_completed, num_batches_in_epoch_completed
+        return super().maybe_save_checkpoint(trainer, *done)
 
     def _paths(self) -> list[Path]:
         """Oldest first."""

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 from qa_plugins.memory import collector_paused
-from qa_plugins.training.micro_batches import Forward, MicroBatchRunner, Outputs, Part
+from qa_plugins.training.micro_batches import Forward, MicroBatch, MicroBatchRunner, Outputs
 
 _LENGTH_STEP, _SHORTEST = 16, 32  # a graph has one shape, so lengths are rounded up to a few
 
@@ -49,12 +49,12 @@ class CudaGraphRunner(MicroBatchRunner):
         self._pool = torch.cuda.graph_pool_handle()  # one runs at a time, so they share memory
 
     @override
-    def __call__(self, parts: Sequence[Part]) -> list[Outputs]:
+    def __call__(self, micro_batches: Sequence[MicroBatch]) -> list[Outputs]:
         if self._gradients:
             torch._foreach_zero_(list(self._gradients.values()))
         for parameter, gradient in self._gradients.items():
             parameter.grad = gradient
-        return [self._replay(*part) for part in parts]
+        return [self._replay(*each) for each in micro_batches]
 
     def _replay(self, batch: dict[str, Any], share: float) -> Outputs:
         inputs, layout = tree_flatten(padded(batch))

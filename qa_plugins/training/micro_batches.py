@@ -1,4 +1,4 @@
-"""Forward and backward passes over the parts of a batch, side by side on a CPU."""
+"""Forward and backward passes over micro-batches, side by side on a CPU."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,17 +12,17 @@ from qa_plugins.threads import seeded, side_by_side
 
 Outputs = dict[str, Tensor]
 Forward = Callable[[dict[str, Any]], Outputs]
-Part = tuple[dict[str, Any], float]  # rows, and their share of the step's loss
+MicroBatch = tuple[dict[str, Any], float]  # rows, and their share of the step's loss
 
 _KNOWN_PACKAGES = ("qa_plugins.", "torch.nn.")
 _KNOWN_CLASSES = (BasicTextFieldEmbedder, Highway, TimeDistributed)
 
 
 def is_plain(model: nn.Module) -> bool:
-    """Whether every module is known to be safe in a lane and in a CUDA graph.
+    """Whether every module is known to be safe in a worker thread and in a CUDA graph.
 
-    A graph would lose a hook, or a choice made on the host, in silence. In a lane, a draw from
-    torch's shared generator would not repeat.
+    A graph would lose a hook, or a choice made on the host, in silence. In a worker thread, a
+    draw from torch's shared generator would not repeat.
     """
 
     def known(module: nn.Module) -> bool:
@@ -37,7 +37,7 @@ def is_plain(model: nn.Module) -> bool:
 
 
 class MicroBatchRunner:
-    """Called with a step's parts, it sets the parameters' gradients and gives the outputs."""
+    """Given a step's micro-batches, it sets the parameters' gradients and gives the outputs."""
 
     def __init__(self, model: nn.Module, forward: Forward) -> None:
         self._forward = forward
@@ -48,14 +48,16 @@ class MicroBatchRunner:
         """A schedule may freeze and unfreeze parameters as training goes."""
         return any(each.requires_grad != learns for each, learns in self._learning)
 
-    def __call__(self, parts: Sequence[Part]) -> list[Outputs]:
-        def run(job: tuple[Part, int]) -> tuple[Outputs, dict[Tensor, Tensor]]:
+    def __call__(self, micro_batches: Sequence[MicroBatch]) -> list[Outputs]:
+        def run(job: tuple[MicroBatch, int]) -> tuple[Outputs, dict[Tensor, Tensor]]:
             with torch.enable_grad(), seeded(job[1]):
                 return self._pass(*job[0])
 
         for parameter in self._parameters:
             parameter.grad = None
-        jobs = list(zip(parts, torch.randint(2**62, (len(parts),)).tolist(), strict=True))
+        jobs = list(
+            zip(micro_batches, torch.randint(2**62, (len(micro_batches),)).tolist(), strict=True)
+        )
         results = []
         for outputs, gradients in side_by_side(run, jobs):  # in order, so that sums repeat exactly
             results.append(outputs)

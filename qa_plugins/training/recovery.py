@@ -17,7 +17,7 @@ from qa_plugins.training.loss_meter import LossMeter
 
 
 class RecoverableTrainer(GradientDescentTrainer):
-    """Frozen tensors are written once, with the initial weights, and left out of checkpoints."""
+    """Tensors that are never trained are written once, with the initial weights."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -39,7 +39,9 @@ class RecoverableTrainer(GradientDescentTrainer):
 
     def _changing_state(self) -> dict[str, torch.Tensor]:
         parameters = self.model.named_parameters(remove_duplicate=False)
-        frozen = {name for name, parameter in parameters if not parameter.requires_grad}
+        # What a schedule has frozen since may have been trained first.
+        trained = {each for group in self.optimizer.param_groups for each in group["params"]}
+        frozen = {name for name, each in parameters if not (each.requires_grad or each in trained)}
         return {
             name: value for name, value in self.model.state_dict().items() if name not in frozen
         }
@@ -51,21 +53,21 @@ class RecoverableTrainer(GradientDescentTrainer):
             raise FloatingPointError("the weights are no longer finite")
 
     def _stateful(self) -> dict[str, Any]:
-        parts = {
+        components = {
             "metric_tracker": self._metric_tracker,
             "optimizer": self.optimizer,
             "learning_rate_scheduler": self._learning_rate_scheduler,
             "momentum_scheduler": self._momentum_scheduler,
             "moving_average": self._moving_average,
-            "tally": self._loss_meter,
+            "loss_meter": self._loss_meter,
             **{f"callback_{index}": callback for index, callback in enumerate(self._callbacks)},
         }
-        return {name: part for name, part in parts.items() if part is not None}
+        return {name: each for name, each in components.items() if each is not None}
 
     @override
     def get_checkpoint_state(self) -> TrainerCheckpoint:
         self._check_finite()
-        state = {name: part.state_dict() for name, part in self._stateful().items()}
+        state = {name: each.state_dict() for name, each in self._stateful().items()}
         state |= {
             "epochs_completed": self._epochs_completed,
             "batches_in_epoch_completed": self._batches_in_epoch_completed,
@@ -96,9 +98,10 @@ class RecoverableTrainer(GradientDescentTrainer):
         model_state, state = found[0]
         if state["steps_per_epoch"] != self._steps_per_epoch():
             raise InputError("the training data is not what the checkpoint was trained on")
+        state.setdefault("loss_meter", state.get("tally"))  # its name in formats 1 and 2
         self.model.load_state_dict(model_state, strict=False)
-        for name, part in self._stateful().items():
-            part.load_state_dict(state[name])
+        for name, each in self._stateful().items():
+            each.load_state_dict(state[name])
         self._epochs_completed = state["epochs_completed"]
         self._batches_in_epoch_completed = state["batches_in_epoch_completed"]
         self._total_batches_completed = state["total_batches_completed"]

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from qa_plugins.archives.layout import INITIAL_WEIGHTS
+from qa_plugins.archives.layout import BEST_WEIGHTS, INITIAL_WEIGHTS
 from qa_plugins.errors import InputError
 from qa_plugins.run_files import has_trained_weights, is_run, run_files
 from qa_plugins.writing import refuse_overwriting
@@ -93,7 +93,8 @@ def refuse_folder(folder: Path, recover: bool, force: bool) -> None:
 
 
 def _has_begun(folder: Path) -> bool:
-    return has_trained_weights(folder) or (folder / INITIAL_WEIGHTS).exists()
+    stored = any((folder / name).exists() for name in (INITIAL_WEIGHTS, BEST_WEIGHTS))
+    return stored or has_trained_weights(folder)
 
 
 @contextmanager

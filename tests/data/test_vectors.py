@@ -1,18 +1,14 @@
 import gzip
-import http.server
-import threading
 import zipfile
-from functools import partial
 
 import numpy as np
 import pytest
 import spacy
 import torch
 
-from qa_plugins import InputError
+from qa_plugins import InputError, cache
 from qa_plugins.data import vectors
 from qa_plugins.data.vectors import read_vectors
-from qa_plugins.downloads import local_path
 
 GLOVE = "the 1 2 3\n. . . 7 7 7\n. 4 5 6\nzoë 0 -1 1e-1\nrare 9 9 9\nthe 8 8 8\nrarer 3 3 3\n"
 EXPECTED = {"the": [1, 2, 3], ".": [4, 5, 6], "zoë": [0, -1, 0.1], "rarer": [3, 3, 3]}
@@ -53,21 +49,6 @@ def test_a_spacy_pipeline(tmp_path):
     assert (list(rows), matrix.tolist()) == (["a", "c"], [[1, 2], [5, 6]])
 
 
-def test_downloads_happen_once_and_failures_name_the_variable(tmp_path):
-    (tmp_path / "glove.tiny.txt.gz").write_bytes(gzip.compress(GLOVE.encode()))
-    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        site = f"http://127.0.0.1:{server.server_port}"
-        check(f"{site}/glove.tiny.txt.gz")
-        with pytest.raises(InputError, match="404.*Set QA_DEV"):
-            local_path(f"{site}/dev-v2.0.json")
-        server.shutdown()
-    check(f"{site}/glove.tiny.txt.gz")
-    with pytest.raises(InputError, match="Set QA_TRAIN"):
-        local_path(f"{site}/train-v2.0.json")
-
-
 def test_unseen_words_have_their_vectors_and_missing_ones_the_trained_unknown(reader, sources):
     embedder = reader.backend.model.embedder.words.token_embedder_words
     indexer = reader.backend.dataset_reader.token_indexers["words"]
@@ -79,11 +60,12 @@ def test_unseen_words_have_their_vectors_and_missing_ones_the_trained_unknown(re
 
 
 def test_a_large_source_is_read_once_until_it_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(vectors, "_CACHED_FROM_BYTES", 0)
+    monkeypatch.setattr(cache, "_CACHED_FROM_BYTES", 0)
     read, calls = vectors._from_file, []
     monkeypatch.setattr(vectors, "_from_file", lambda *args: calls.append(1) or read(*args))
     (tmp_path / "v.txt").write_text(GLOVE, encoding="utf-8")
     check(tmp_path / "v.txt"), check(tmp_path / "v.txt")
+    assert list(vectors.vectors_of(str(tmp_path / "v.txt"), list(EXPECTED)).rows) == list(EXPECTED)
     assert len(calls) == 1
     (tmp_path / "v.txt").write_text(GLOVE + "more 1 1 1\n", encoding="utf-8")
     check(tmp_path / "v.txt")

@@ -40,7 +40,7 @@ def test_answers_are_those_of_one_thread(reader):
         assert each.to_json() == pytest.approx(expected.to_json(), abs=1e-4)
 
 
-def test_lanes_give_the_plain_gradients(tmp_path, sources):
+def test_worker_threads_give_the_plain_gradients(tmp_path, sources):
     still = " + { dropout:: 0, trainer+: { optimizer: { type: 'sgd', lr: 0 }, grad_norm: false } }"
     trainer = build(tmp_path, "bidaf", sources, ON_THE_CPU + still)
     batch = next(iter(trainer.data_loader))
@@ -52,7 +52,7 @@ def test_lanes_give_the_plain_gradients(tmp_path, sources):
 
 
 @pytest.mark.parametrize("experiment", ["qanet", "fusion", "compact"])
-def test_training_in_lanes_repeats_bit_for_bit(tmp_path, sources, experiment):
+def test_training_in_worker_threads_repeats_bit_for_bit(tmp_path, sources, experiment):
     results = []
     for name in "ab":
         torch.manual_seed(0)

@@ -16,8 +16,9 @@ class AllenNlpFinder:
         if name.partition(".")[0] not in ("allennlp", "allennlp_models"):
             return None
         from qa_plugins.compat.loader import find_adapted
+        from qa_plugins.integration import patch
 
-        return find_adapted(name, path)
+        return find_adapted(name, path, AllenNlpFinder, patch)
 
 
 def install() -> None:
