@@ -8,20 +8,35 @@ from qa_plugins import hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from qa_plugins.answering.answers import Answer, Candidate, Failure
+    from qa_plugins.answering.answers import Answer, Candidate, Excerpt, Failure
     from qa_plugins.answering.reader import Reader
+    from qa_plugins.documents.collection import Documents
     from qa_plugins.errors import InputError
     from qa_plugins.loading import load
+    from qa_plugins.pipelines import pipeline
 
-__all__ = ["Answer", "Candidate", "Failure", "InputError", "Reader", "load"]
+__all__ = [
+    "Answer",
+    "Candidate",
+    "Documents",
+    "Excerpt",
+    "Failure",
+    "InputError",
+    "Reader",
+    "load",
+    "pipeline",
+]
 
 _HOMES = {
     "Answer": "answering.answers",
     "Candidate": "answering.answers",
+    "Documents": "documents.collection",
+    "Excerpt": "answering.answers",
     "Failure": "answering.answers",
     "InputError": "errors",
     "Reader": "answering.reader",
     "load": "loading",
+    "pipeline": "pipelines",
 }
 
 hook.install()

@@ -1,7 +1,6 @@
 """Puts this package's commands into `allennlp`, before it reads its arguments."""
 
 import argparse
-import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +8,7 @@ from allennlp.commands.evaluate import Evaluate
 from allennlp.commands.predict import Predict
 from allennlp.commands.subcommand import Subcommand
 
-from qa_plugins.commands import calibrate, evaluate, finetune, predict, report, serve
+from qa_plugins.commands import calibrate, evaluate, finetune, predict, report, serve, train
 from qa_plugins.commands.common import Command
 from qa_plugins.commands.error_handler import handle_errors
 from qa_plugins.commands.stock import run_stock, with_plugins
@@ -19,20 +18,19 @@ _NEW_COMMANDS = (calibrate.COMMAND, finetune.COMMAND, report.COMMAND, serve.COMM
 
 
 def add_commands(module: Any) -> None:
-    # Replacing a stock command is logged, at every start.
-    logging.getLogger("allennlp.common.registrable").addFilter(
-        lambda record: not record.getMessage().endswith("overwriting with Subcommand")
-    )
-    from qa_plugins.commands import train  # noqa: F401
-
+    _replace("train", train.TrainCommand)
     for command in _NEW_COMMANDS:
         _register(f"qa-{command.name}", command)
     _register("predict", predict.COMMAND, Predict)
     _register("evaluate", evaluate.COMMAND, Evaluate)
 
 
+def _replace(name: str, command: type[Subcommand]) -> None:
+    Subcommand._registry[Subcommand].pop(name, None)  # or every start would log the replacement
+    Subcommand.register(name)(command)
+
+
 def _register(name: str, command: Command, stock: type[Subcommand] | None = None) -> None:
-    @Subcommand.register(name, exist_ok=True)
     class Adapter(Subcommand):
         requires_plugins = False  # which would first spend seconds importing everything
 
@@ -41,6 +39,8 @@ def _register(name: str, command: Command, stock: type[Subcommand] | None = None
             run = _or_stock(command, ours, stock()) if stock else command.run
             ours.set_defaults(func=handle_errors(with_plugins(run)))
             return ours
+
+    _replace(name, Adapter)
 
 
 def _or_stock(

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from allennlp.commands.subcommand import Subcommand
 from allennlp.commands.train import Train, train_model, train_model_from_args
 from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
@@ -28,7 +27,6 @@ from qa_plugins.training.run_folder import claimed, refuse_folder
 from qa_plugins.training.stock import COMMAND_VARIABLE
 
 
-@Subcommand.register("train", exist_ok=True)
 class TrainCommand(Train):
     requires_plugins = False
 

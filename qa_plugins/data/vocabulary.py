@@ -17,12 +17,15 @@ from qa_plugins.data.vectors import NONE, read_vectors
 
 WORDS = "tokens"
 CHARACTERS = "token_characters"
-MIN_COUNT = 2  # a character of fewer passages trains the unknown one
+MIN_COUNT = 2  # a rarer character trains the unknown one
 MIN_PASSAGES = 3  # a word of fewer may be somebody's name or number, so no archive lists it
 
 
 def count_items(instances: Iterable[Instance]) -> Counts:
-    """For each item, how many distinct passages hold it, or have a question that does."""
+    """For each item, how many distinct passages hold it, or have a question that does.
+
+    Characters are counted each time that they occur.
+    """
     passages: dict[object, dict[object, Field]] = defaultdict(dict)
     questions: set[str] = set()
     for instance in instances:
@@ -44,7 +47,7 @@ def count_items(instances: Iterable[Instance]) -> Counts:
         for field in fields.values():
             field.count_vocab_items(found)
         for namespace, items in found.items():
-            add_counts(counter[namespace], items.keys())
+            add_counts(counter[namespace], items if namespace == CHARACTERS else items.keys())
     return counter
 
 

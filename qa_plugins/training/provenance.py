@@ -14,6 +14,8 @@ from qa_plugins.archives.layout import BEST_WEIGHTS, INITIAL_WEIGHTS
 from qa_plugins.archives.packing import settings, uses_plugin
 from qa_plugins.archives.stock import find_archive
 from qa_plugins.cache import Store, from_file
+from qa_plugins.data.hub_files import hub_revision
+from qa_plugins.data.pretrained import hub_revisions
 from qa_plugins.data.vectors import NONE, vectors_file
 from qa_plugins.device import compute_dtype
 from qa_plugins.downloads import is_url, local_path
@@ -51,7 +53,7 @@ def _model_identity(name: str) -> str | None:
     """A hub model's commit, or any other's hash."""
     bare = name.removeprefix("hf://")
     if name.startswith("hf://") and not Path(bare).exists():
-        return None
+        return hub_revision(bare)
     path = find_archive(bare)
     return _sha256(next(path.glob("model.tar.gz"), path / BEST_WEIGHTS) if is_run(path) else path)
 
@@ -146,6 +148,7 @@ def record_run(folder: Path, trainer: Any) -> None:
             machine
             | inputs
             | {
+                "hub_revisions": hub_revisions(folder),
                 "seeds": seeds(config),
                 "vectors": {name: _sha256(vectors_file(name)) for name in sources},
             }

@@ -44,7 +44,8 @@ def test_train_evaluate_and_predict_as_typed_with_no_network(tmp_path, sources):
     assert len((done.stdout + done.stderr).splitlines()) < 10
     run = tmp_path / "runs" / "qanet_bidaf"
     assert list(run.glob("log/validation/events*"))
-    assert "--force" in shell("train", "qanet_bidaf", status=1, **options).stderr
+    refusal = shell("train", "qanet_bidaf", status=1, **options).stderr
+    assert refusal.startswith("error: ") and "--force" in refusal
 
     validation = json.loads((run / "metrics.json").read_text())
     shutil.move(run / "model.tar.gz", tmp_path)
