@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from qa_plugins.compat.registry import opening_archive
 from qa_plugins.errors import InputError
 from qa_plugins.writing import replacing
 
@@ -37,7 +36,7 @@ def asset(serialization_dir: str | None, name: str, create: Callable[[Path], obj
     """The path of an asset in this run or archive. A new run calls `create` to write it."""
     path = asset_path(serialization_dir or tempfile.mkdtemp(dir=_scratch().name), name)
     if not path.exists():
-        if opening_archive.get():
+        if weights_are_stored(serialization_dir):
             raise InputError(f"the archive lacks {ASSETS}/{name}")
         path.parent.mkdir(parents=True, exist_ok=True)
         # Another worker may get there first, and its copy is as good.
@@ -49,6 +48,6 @@ def asset(serialization_dir: str | None, name: str, create: Callable[[Path], obj
 
 
 def weights_are_stored(serialization_dir: str | None) -> bool:
-    """Whether stored weights will follow, so that a module need not read its pretrained ones."""
-    in_run = serialization_dir is not None and Path(serialization_dir, INITIAL_WEIGHTS).exists()
-    return in_run or opening_archive.get()
+    """Whether the folder's own weights will follow, in place of any pretrained ones."""
+    names = (INITIAL_WEIGHTS, WEIGHTS, GRAPH_WEIGHTS)
+    return serialization_dir is not None and any(Path(serialization_dir, n).exists() for n in names)

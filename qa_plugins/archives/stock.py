@@ -5,10 +5,17 @@ import json
 from pathlib import Path
 from typing import Any
 
-from qa_plugins.archives.layout import ARCHIVE, BEST_WEIGHTS, GRAPH_WEIGHTS
+from qa_plugins.archives.layout import (
+    ARCHIVE,
+    BEST_WEIGHTS,
+    GRAPH_WEIGHTS,
+    WEIGHTS,
+    weights_are_stored,
+)
 from qa_plugins.archives.packing import pack, read_config, uses_plugin, whole_weights
 from qa_plugins.archives.unpacking import find_archive, unpacked
 from qa_plugins.compat.registry import opening_archive
+from qa_plugins.errors import InputError
 
 
 def patch_archival(module: Any) -> None:
@@ -21,6 +28,8 @@ def patch_archival(module: Any) -> None:
         # The checks hold for every archive, since a hostile one would not claim to be ours.
         with unpacked(path := find_archive(archive_file)) as folder:
             read_config(folder, archive_file)
+            if not (path.is_dir() or weights_file or weights_are_stored(str(folder))):
+                raise InputError(f"{archive_file} is not a model: it has no {WEIGHTS}")
             exported = weights_file is None and (folder / GRAPH_WEIGHTS).exists()
             weights = str(folder / GRAPH_WEIGHTS) if exported else weights_file
             token = opening_archive.set(True)

@@ -24,7 +24,6 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from qa_plugins.backends.exporting import export
     from qa_plugins.backends.opening import opened
 
     if args.int8 and args.format != "onnx":
@@ -32,8 +31,16 @@ def _run(args: argparse.Namespace) -> None:
     refuse_overwriting([args.output_file], [args.model])
     target = Path(args.output_file).expanduser()
     with opened(args.model, cuda_device=-1, overrides=args.overrides) as source:
-        for precision, difference in export(source, target, args.int8).items():
-            print(f"difference from the source in {precision}: {difference}")
+        if args.format == "transformers":
+            from qa_plugins.backends.hub_export import export_transformers
+
+            difference = export_transformers(source, target)
+            print(f"difference from the source: logits within {difference:.1e}")
+        else:
+            from qa_plugins.backends.exporting import export
+
+            for precision, found in export(source, target, args.int8).items():
+                print(f"difference from the source in {precision}: {found}")
     print(f"export: {target}", file=sys.stderr)
 
 

@@ -29,7 +29,7 @@ class SelfAttention(nn.Module):
         attended = attend(*self._inputs(states, mask, memory_length))
         return self.output(attended.transpose(1, 2).flatten(2))
 
-    def weights(self, states: Tensor, mask: Tensor, memory_length: int = 0) -> Tensor:
+    def attention_weights(self, states: Tensor, mask: Tensor, memory_length: int = 0) -> Tensor:
         """(batch, heads, queries, keys), for looking at. `forward` never keeps them."""
         query, key, _, bias = self._inputs(states, mask, memory_length)
         return ((query @ key.mT).float() * query.size(-1) ** -0.5 + bias).softmax(-1)

@@ -1,5 +1,6 @@
 """BERT's layers, over either layout of rows, and their weights from a Hugging Face model."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import torch
@@ -78,13 +79,13 @@ class BertLayer(nn.Module):
         update = self.outer(nn.functional.gelu(self.inner(states)))
         return self.norm(states + self._dropout(update))
 
-    def weights(self, states: Tensor, rows: PaddedRows) -> Tensor:
+    def attention_weights(self, states: Tensor, rows: PaddedRows) -> Tensor:
         """(batch, heads, length, length) of attention, for looking at."""
         query, key, _ = split_heads(rows.spread(self.projection(states)).float(), self.num_heads)
         return masked_softmax(query @ key.mT * query.size(-1) ** -0.5, rows.mask[:, None, None])
 
 
-def load_bert(model_name: str, inputs: BertInput, layers: list[BertLayer]) -> None:
+def load_bert(model_name: str, inputs: BertInput, layers: Iterable[Any]) -> None:
     from transformers import AutoModel
 
     bert = from_pretrained(AutoModel, model_name, dtype=torch.float32)

@@ -63,8 +63,12 @@ class SieveEmbedder(TextFieldEmbedder):
         layers = [BertLayer(shape, dropout) for _ in range(shape.num_hidden_layers)]
         self.layers = nn.ModuleList(layers)
         self.gates = nn.ModuleList(Gate(shape.hidden_size) for _ in layers)
+        self._model_name = model_name
         if not weights_are_stored(serialization_dir):
-            load_bert(model_name, self.inputs, layers)
+            self.load_pretrained()
+
+    def load_pretrained(self) -> None:
+        load_bert(self._model_name, self.inputs, self.layers)
 
     @override
     def get_output_dim(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from allennlp.common.checks import ConfigurationError
@@ -106,8 +106,10 @@ class Sublayer(nn.Module):
 class QaNetEncoder(Encoder):
     """Each block adds positions, then has convolutions, self-attention and a feed-forward layer.
 
-    Sublayer l of L is dropped with chance `layer_dropout` l / L. The stack's input and output
-    are normalised, so that its states stay finite whatever the scale of the embeddings.
+    The blocks are those of Yu et al. (2018). Sublayer l of L is dropped with chance
+    `layer_dropout` l / L, counted over the stack, or anew in each block with
+    `layer_dropout_per_block`. The stack's input and output are normalised, so that its states
+    stay finite whatever the scale of the embeddings.
     """
 
     attention_class = SelfAttention
@@ -122,6 +124,7 @@ class QaNetEncoder(Encoder):
         num_heads: int = 8,
         dropout: float = 0.1,
         layer_dropout: float = 0.1,
+        layer_dropout_per_block: bool = False,
     ) -> None:
         super().__init__(input_dim, hidden_dim)
         if kernel_size % 2 == 0:
@@ -138,12 +141,14 @@ class QaNetEncoder(Encoder):
                 SeparableConvolution(hidden_dim, kernel_size) for _ in range(num_convolutions)
             ]
             layers += [self.attention_class(hidden_dim, num_heads), FeedForward(hidden_dim)]
+        depth = self._block_length if layer_dropout_per_block else len(layers)
         self.sublayers = nn.ModuleList(
-            Sublayer(layer, hidden_dim, dropout, 1 - layer_dropout * depth / len(layers))
-            for depth, layer in enumerate(layers, start=1)
+            Sublayer(layer, hidden_dim, dropout, 1 - layer_dropout * (index % depth + 1) / depth)
+            for index, layer in enumerate(layers)
         )
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        """(batch, length, input_dim) to (batch, length, hidden_dim), with zeros at padding."""
         return self._run(inputs, mask, repeat(None))[0]
 
     def _run(
@@ -167,13 +172,21 @@ class QaNetEncoder(Encoder):
 
 @Seq2SeqEncoder.register("qa_qanet_xl")
 class QaNetXlEncoder(QaNetEncoder, PairEncoder):
-    """Relative positions, and the example's own question as the memory of every block."""
+    """Relative positions, and the example's own question as the memory of every block.
+
+    With `detach_memory` no gradient flows into the memory, as in Transformer-XL (Dai et al. 2019).
+    """
 
     attention_class = RelativeSelfAttention
+
+    def __init__(self, input_dim: int, detach_memory: bool = False, **kwargs: Any) -> None:
+        super().__init__(input_dim, **kwargs)
+        self._detach_memory = detach_memory
 
     @override
     def encode_pair(self, pair: Pair) -> Pair:
         question, cached = self._run(pair.question, pair.question_mask, repeat(None))
+        cached = [states.detach() for states in cached] if self._detach_memory else cached
         memories = (Memory.of(states, pair.question_mask) for states in cached)
         passage, _ = self._run(pair.passage, pair.passage_mask, memories)
         return pair._replace(question=question, passage=passage)

@@ -37,6 +37,7 @@ class AttentionFlow(Interaction):
         self._width = input_dim
         widths = ("input_dim", "tensor_1_dim", "tensor_2_dim", "matrix_1_dim", "matrix_2_dim")
         self.similarity = similarity.construct(**dict.fromkeys(widths, input_dim))
+        self.similarity.attention_title = "Attention flow"
 
     @override
     def get_output_dim(self) -> int:

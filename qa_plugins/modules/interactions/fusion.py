@@ -11,13 +11,16 @@ from qa_plugins.modules.interactions.base import Interaction
 from qa_plugins.modules.masking import masked_softmax
 from qa_plugins.modules.pair import Pair
 
+_THREE_LEVELS = ("Low level", "High level", "Full level")
+
 
 @MatrixAttention.register("qa_relu")
 class ReluAttention(MatrixAttention):
     """ReLU(W1 x) . ReLU(W2 y)"""
 
-    def __init__(self, input_dim: int, hidden_dim: int) -> None:
+    def __init__(self, input_dim: int, hidden_dim: int, title: str | None = None) -> None:
         super().__init__()
+        self.attention_title = title
         self.first, self.second = (nn.Linear(input_dim, hidden_dim, bias=False) for _ in range(2))
         # Starting equal makes like states attend to each other from the first step.
         self.second.load_state_dict(self.first.state_dict())
@@ -37,11 +40,13 @@ class MultiLevelFusion(Interaction):
         if num_levels < 1 or input_dim % num_levels:
             raise ConfigurationError(f"num_levels ({num_levels}) must divide the width {input_dim}")
         self._width = width = 2 * hidden_dim
+        titles = [f"Level {number + 1}" for number in range(num_levels)]
         self.levels = nn.ModuleList(
-            ReluAttention(input_dim // num_levels, width) for _ in range(num_levels)
+            ReluAttention(input_dim // num_levels, width, title)
+            for title in (_THREE_LEVELS if num_levels == 3 else titles)
         )
         self.fusion = BiLstm(2 * input_dim, hidden_dim, dropout=dropout, dropout_across_time=True)
-        self.self_similarity = ReluAttention(width, width)
+        self.self_similarity = ReluAttention(width, width, "After fusion")
         self.last = BiLstm(2 * width, hidden_dim, dropout=dropout, dropout_across_time=True)
 
     @override
