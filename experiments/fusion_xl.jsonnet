@@ -1,2 +1,2 @@
 // Report 2's final model.
-(import 'fusion.jsonnet') { contextual:: $.transformer_xl }
+(import 'fusion.jsonnet') { language_model:: 'transformer_xl' }

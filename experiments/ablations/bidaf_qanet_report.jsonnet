@@ -1,2 +1,2 @@
-// BiDAF-QANet as report 1 trained it.
+// BiDAF-QANet as report 1 describes it.
 (import '../bidaf_qanet.jsonnet') { as_reported:: true }

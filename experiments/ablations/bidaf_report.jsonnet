@@ -1,2 +1,2 @@
-// BiDAF as report 1 trained it.
+// BiDAF as report 1 describes it.
 (import '../bidaf.jsonnet') { as_reported:: true }

@@ -1,2 +1,2 @@
-// Word vectors and characters, with no features (report 2, table 2).
-(import 'fusion_report.jsonnet') { features:: [] }
+// Word vectors and characters, before the features and the higher dropout (report 2, table 2).
+(import 'fusion_report.jsonnet') { feature_set:: 'none', dropout:: 0.1 }

@@ -1,2 +1,2 @@
 // A Hugging Face encoder in Transformer-XL's place.
-(import 'fusion_report.jsonnet') { contextual:: $.hugging_face }
+(import 'fusion_report.jsonnet') { language_model:: 'hugging_face' }

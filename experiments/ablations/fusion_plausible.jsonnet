@@ -1,2 +1,2 @@
 // A second pointer learns the plausible answers, as in U-Net and Read+Verify.
-(import 'fusion_report.jsonnet') { model+: { plausible_weight: 1 } }
+(import 'fusion_report.jsonnet') { plausible_weight:: 1 }

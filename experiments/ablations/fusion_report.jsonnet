@@ -1,2 +1,2 @@
-// The final model, without Transformer-XL, as report 2 trained it.
+// The final model, without Transformer-XL, as report 2 describes it.
 (import '../fusion.jsonnet') { as_reported:: true }

@@ -1,2 +1,2 @@
-// The final model as report 2 trained it.
+// The final model as report 2 describes it.
 (import '../fusion_xl.jsonnet') { as_reported:: true }

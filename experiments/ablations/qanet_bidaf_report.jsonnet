@@ -1,2 +1,2 @@
-// QANet-BiDAF as report 1 trained it.
+// QANet-BiDAF as report 1 describes it.
 (import '../qanet_bidaf.jsonnet') { as_reported:: true }

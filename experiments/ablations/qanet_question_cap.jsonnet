@@ -1,2 +1,2 @@
 // Questions are cut to 50 tokens (report 1, 4.4.6).
-(import 'qanet_report.jsonnet') { dataset_reader+: { question_cap: 50 } }
+(import 'qanet_report.jsonnet') { question_cap:: 50 }

@@ -1,2 +1,2 @@
-// QANet as report 1 trained it.
+// QANet as report 1 describes it.
 (import '../qanet.jsonnet') { as_reported:: true }

@@ -1,2 +1,2 @@
 // QANet on Transformer-XL's states and the features, which blew up in report 2 (section 4).
-(import 'qanet_report.jsonnet') { contextual:: $.transformer_xl, features:: $.all_features }
+(import 'qanet_report.jsonnet') { language_model:: 'transformer_xl', feature_set:: 'all' }

@@ -1,2 +1,2 @@
-// QANet with Transformer-XL encoding as report 2 trained it.
+// QANet with Transformer-XL encoding as report 2 describes it.
 (import '../qanet_xl.jsonnet') { as_reported:: true }

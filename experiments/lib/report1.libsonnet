@@ -25,7 +25,8 @@
   hidden:: 128,
   dropout:: 0.1,
   model+: { interaction: { type: 'qa_bidaf' } },
-  reported_trainer:: {
+  reported_trainer:: $.qanet_trainer,
+  qanet_trainer:: {  // the QANet paper's; report 1 gives only the rate
     optimizer: { type: 'adam', lr: 1e-3, betas: [0.8, 0.999], eps: 1e-7, weight_decay: 3e-7 },
     learning_rate_scheduler: { type: 'qa_warmup', warmup_steps: 1000 },
     moving_average: { type: 'qa_exponential', decay: 0.9999 },

@@ -1,5 +1,8 @@
 // The input layer of the reports' models: words, characters, token features and context.
 local sources = import 'sources.libsonnet';
+local choice(field, name, options) =
+  if std.objectHas(options, name) then options[name]
+  else error field + ' must be one of: ' + std.join(', ', std.objectFields(options));
 
 (import 'base.libsonnet') {
   hidden:: error 'set hidden',
@@ -8,8 +11,24 @@ local sources = import 'sources.libsonnet';
   word_dropout:: $.dropout,
   character_width:: 64,  // 0 leaves characters out
   train_unknown:: true,
-  features:: if $.as_reported then [] else ['exact_match', 'lower_match'],  // of all_features
-  contextual:: null,  // transformer_xl or hugging_face
+  feature_set:: if $.as_reported then 'none' else 'match',
+  language_model:: 'none',
+  verifier:: false,
+  plausible_weight:: 0,  // needs the verifier
+  no_answer_weight:: 1,
+  no_answer_factor:: null,  // s; null fits it
+  question_cap:: null,
+
+  features:: choice('feature_set', $.feature_set, {
+    none: [],
+    match: ['exact_match', 'lower_match'],
+    all: $.all_features,
+  }),
+  contextual:: choice('language_model', $.language_model, {
+    none: null,
+    transformer_xl: $.transformer_xl,
+    hugging_face: $.hugging_face,
+  }),
 
   all_features:: ['pos', 'entity', 'exact_match', 'lower_match', 'lemma_match', 'tfidf'],
   transformer_xl:: {
@@ -21,11 +40,12 @@ local sources = import 'sources.libsonnet';
     model_name: sources.encoder('sentence-transformers/all-MiniLM-L6-v2'),
   },
 
-  // Our recipe passes the reports' scores in a few epochs. `as_reported` trains as they did.
+  // `as_reported` follows the reports, and their models' public code where they are silent.
   as_reported:: false,
+  reported_network:: $.as_reported,  // their networks' details, and a cap on an answer's length
   reported_batch_size:: 32,
   reported_trainer:: {},
-  reported_cap(tokens):: if $.as_reported then tokens,
+  reported_cap(tokens):: if $.reported_network then tokens,
   batch_size:: if $.as_reported then $.reported_batch_size else 128,
   trainer+: if $.as_reported then $.reported_trainer else {
     num_epochs: 6,
@@ -37,6 +57,7 @@ local sources = import 'sources.libsonnet';
 
   vocabulary: { type: 'qa_vectors', pretrained_file: sources.vectors },
   dataset_reader+: {
+    question_cap: $.question_cap,
     token_indexers: {
       words: { type: 'qa_words' },
       [if $.character_width > 0 then 'characters']: { type: 'qa_characters' },
@@ -52,6 +73,10 @@ local sources = import 'sources.libsonnet';
     },
   },
   model+: {
+    type: if $.verifier then 'qa_verified' else 'qa_span',
+    [if $.plausible_weight > 0 then 'plausible_weight']: $.plausible_weight,
+    no_answer_weight: $.no_answer_weight,
+    no_answer_factor: $.no_answer_factor,
     embedder: {
       type: 'qa_highway',
       hidden_dim: $.embedding_width,

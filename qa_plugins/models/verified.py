@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from allennlp.common.checks import ConfigurationError
 from allennlp.models import Model
 from overrides import override
 from torch import Tensor
@@ -20,16 +21,23 @@ class VerifiedModel(SpanModel):
     """Adds a classifier for "unanswerable", whose log-odds join the no-answer score.
 
     It reads the pooled question and the start- and end-weighted passage states. With
-    `plausible_weight`, a second pointer learns where the answer would be if there were one.
+    `shares_pool`, the question is the pointer's own t, as in report 2. With `plausible_weight`,
+    a second pointer learns where the answer would be if there were one.
     """
 
     def __init__(
-        self, verifier_weight: float = 1.0, plausible_weight: float = 0.0, **kwargs: Any
+        self,
+        verifier_weight: float = 1.0,
+        plausible_weight: float = 0.0,
+        shares_pool: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self._verifier_weight, self._plausible_weight = verifier_weight, plausible_weight
         width = self.head.get_output_dim()
-        self.question_pool = AttentionPool(self.question_dim)
+        if shares_pool and not isinstance(getattr(self.head, "pool", None), AttentionPool):
+            raise ConfigurationError("shares_pool needs the qa_pointer or qa_pointer_network head")
+        self.question_pool = None if shares_pool else AttentionPool(self.question_dim)
         self.verifier = ExactLinear(self.question_dim + 2 * width, 1)
         self.plausible = PointerHead(width, self.question_dim) if plausible_weight else None
 
@@ -40,7 +48,8 @@ class VerifiedModel(SpanModel):
         pointed = (
             torch.stack([scores.start, scores.end], 1).softmax(-1) @ states
         )  # (batch, 2, width)
-        question = self.question_pool(pair.question, pair.question_mask)
+        pool = self.question_pool or self.head.pool
+        question = pool(pair.question, pair.question_mask)
         doubt = self.verifier(torch.cat([question, pointed.flatten(1)], -1)).squeeze(-1)
         if targets is not None and loss is not None:
             errors = torch.nn.functional.binary_cross_entropy_with_logits(

@@ -49,11 +49,40 @@ def test_each_ablation_differs_from_its_parent(experiment):
 
 def test_only_the_reports_configs_cap_an_answers_length():
     def cap(name):
-        config = Params.from_file(experiments_folder() / f"{name}.jsonnet")
-        return config["model"].get("max_answer_length", None)
+        return shipped(name)["model"].get("max_answer_length")
 
     assert {cap(name) for name in EXPERIMENTS if "/" not in name} == {None}
     assert [cap(f"ablations/{name}_report") for name in ("bidaf", "qanet")] == [15, 30]
+
+
+def shipped(name):
+    return Params.from_file(experiments_folder() / f"{name}.jsonnet").params
+
+
+def test_table_3_differs_only_in_its_encoders():
+    names = ("bidaf", "qanet", "bidaf_qanet", "qanet_bidaf")
+    configs = [shipped(f"ablations/table3_{name}") for name in names]
+    encoders, heads = (
+        [each["model"].pop(slot) for each in configs] for slot in ("encoder", "head")
+    )
+    assert all(each == configs[0] for each in configs)
+    assert encoders[0] == encoders[2] != encoders[1] == encoders[3]
+    assert heads[0] == heads[3] != heads[1] == heads[2]
+
+
+def test_the_classic_pointers_end_follows_its_start_and_the_verifier_reads_its_t(tmp_path, sources):
+    trainer = build(tmp_path, "ablations/fusion_report", sources)
+    model, batch = trainer.model.eval(), next(iter(trainer.data_loader))
+    head, pair = model.head, model._read(batch["question"], batch["passage"])
+    t = head.pool(pair.question, pair.question_mask)[0]
+    passage = pair.passage[0, pair.passage_mask[0]]
+    start = head.score((head.keys(passage) + head.query(t)).tanh())[:, 0]
+    updated = head.cell(start.softmax(0) @ passage, t)
+    end = head.score((head.keys(passage) + head.query(updated)).tanh())[:, 0]
+    doubt = model.verifier(torch.cat([t, start.softmax(0) @ passage, end.softmax(0) @ passage]))
+    found = model(batch["question"], batch["passage"])
+    assert_close(found["end"][0, : len(passage)], end)
+    assert_close(found["no_answer"][0], start[0] + end[0] + doubt[0])
 
 
 def real_logits(window, logits):

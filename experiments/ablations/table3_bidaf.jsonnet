@@ -1,0 +1,2 @@
+// BiDAF in report 1's table 3.
+(import '../bidaf.jsonnet') + (import '../lib/table3.libsonnet')

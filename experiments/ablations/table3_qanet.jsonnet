@@ -1,0 +1,2 @@
+// QANet in report 1's table 3.
+(import '../qanet.jsonnet') + (import '../lib/table3.libsonnet')
