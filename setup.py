@@ -60,7 +60,6 @@ setup(
         "overrides>=7.7",
         "protobuf",
         "pyarrow",
-        "requests",
         "safetensors",
         "scipy",
         "sentencepiece",

@@ -5,7 +5,7 @@ from typing import Any
 
 from allennlp.common import Params
 
-from qa_plugins.compat.patches import experiments_folder
+from qa_plugins.configs import experiments_folder
 
 STOCK = "stock-"
 

@@ -234,12 +234,12 @@ def transformer_xl(name: str, work: Path) -> Work:
     if name == "ours":
         from qa_plugins.device import autocast
         from qa_plugins.memory import FreedMemory
-        from qa_plugins.modules.linear import pack_linear_layers
+        from qa_plugins.modules.preparing import prepare_for_torch
         from qa_plugins.modules.transformer_xl import TransformerXl, XlConfig
 
         FreedMemory(allowance_gigabytes=0.5)
         network = TransformerXl(XlConfig()).to(device()).eval()
-        pack_linear_layers(network)
+        prepare_for_torch(network)
 
         def run() -> None:
             with autocast(device()):  # as the embedder does: the question, then the two joined

@@ -1,6 +1,7 @@
 """One question's best answers, over all its windows and passages."""
 
 import math
+import unicodedata
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -136,6 +137,7 @@ def _rivals(ballots: Sequence[_Ballot], log_total: float, name: str, best: Entry
     ranked = {
         likeliest[each].place: min(shares[each] * scale, best.share)
         for each in sorted(shares, key=lambda each: -shares[each])
+        if not all(unicodedata.category(character)[0] in "PZ" for character in each)
     }
     return [Entry(place, ranked[place]) for place in _apart([best.place, *ranked])[1:]]
 

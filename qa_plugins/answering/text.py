@@ -52,7 +52,6 @@ class Text:
         self.words = words
         self.piece_ids = piece_ids  # set when the tokens are a transformer's own
         self.tags: np.ndarray | None = None  # set by `tagging`
-        self.counted = False  # towards the vocabulary, which sees each passage once
         self._find_offsets = find_offsets
 
     def __len__(self) -> int:

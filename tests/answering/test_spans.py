@@ -87,6 +87,11 @@ def test_rivals_are_other_answers_and_not_other_cuts_of_the_first():
     ]
 
 
+def test_punctuation_is_no_rival():
+    found = made_up_reader(scoring(Bo=(2, 2))).answer("Who?", "( Bo ) .", top_k=5)
+    assert [each.answer for each in found.candidates] == ["Bo"]
+
+
 def test_a_clear_answer_may_be_long_unless_the_cap_is_strict():
     marks, context = scoring(w3=(5, -5), w20=(-5, 1), w55=(-5, 5)), " ".join(FILLER)
     assert made_up_reader(marks).answer("Q", context).answer.split() == FILLER[3:56]
