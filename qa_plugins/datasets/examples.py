@@ -13,6 +13,12 @@ class Gold(NamedTuple):
     start: int | None = None  # as labelled, so possibly wrong; see `alignment`
 
 
+class Alias(Gold):
+    """Counts as right in scoring, but is never looked for in the passage, nor trained on."""
+
+    __slots__ = ()
+
+
 @dataclass(slots=True, eq=False)
 class Example:
     """`answers` is empty for an unanswerable question, and None for an unlabelled one."""
@@ -26,6 +32,7 @@ class Example:
     place: str = ""  # file and row, for messages
     label_problem: str | None = None  # why `answers` is None, if it is not simply missing
     sources: tuple[str | None, ...] = ()  # one for each passage, if any passage names its own
+    labelling_task: bool = False  # from a tool that writes a row for each labeller, even to skip it
 
     def __post_init__(self) -> None:
         if not self.question.strip():

@@ -1,98 +1,81 @@
-"""Reads a spreadsheet's CSV or TSV as flat rows."""
+"""Makes flat rows of a table's cells, whichever file they came from."""
 
-import ast
-import csv
-import itertools
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
-from qa_plugins.datasets import layouts
-from qa_plugins.datasets.examples import BadRow
-from qa_plugins.errors import MAX_ROW_CHARACTERS, InputError
+from qa_plugins.datasets import labels, layouts
+from qa_plugins.errors import InputError
 
-_LINES_ABOVE_HEADER = 20  # titles, notes, Excel's `sep=;`
-_COLUMNS = {
-    "question",
-    "is_impossible",
-    *layouts.ID_KEYS,
-    *layouts.CONTEXT_KEYS,
-    *layouts.ANSWER_KEYS,
-    *layouts.START_KEYS,
-}
+ROWS_ABOVE_HEADER = 20  # titles, notes, Excel's `sep=;`
+_PASSAGES = {"contexts", *layouts.CONTEXT_KEYS}
+COLUMNS = {"question", "is_impossible", *layouts.ID_KEYS, *_PASSAGES, *labels.LABEL_KEYS}
+_MAX_LIST_CHARACTERS = 1_000_000  # but for JSON; Python's parser takes 100 bytes for each
 
-
-def table_rows(
-    lines: Iterator[str], name: str, needs_context: bool
-) -> Iterator[tuple[dict[str, Any] | BadRow, str]]:
-    """Each row with its place in the file."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    header, delimiter, skipped = _find_header(lines, name, needs_context)
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
-    while True:
-        place = f"{name}, line {skipped + reader.line_num + 1}"
-        try:
-            cells = next(reader, None)
-            if cells is None:
-                return
-            if any(cell.strip() for cell in cells) and not _repeats(header, cells):
-                yield _row(header, cells, delimiter), place
-        except csv.Error as error:
-            advice = 'A cell that holds " must be in quotes, with its own quotes doubled'
-            yield BadRow(f"{error}. {advice}", place=place), place
-        except InputError as error:
-            yield BadRow(str(error), place=place), place
+_STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+_LIST = re.compile(r"""\s*(?:array\()?[\[{]\s*(?:[\[\]{'"]|np\.|[-\d][-\d.,\s]*\]\s*$)""")
+_NUMPY = re.compile(
+    rf"(?P<value>{_STRING}|[\d.\]}})])(?P<gap>\s+(?=[-\d'\"\[{{]))?"
+    r"|\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*",
+    re.S,
+)
 
 
-def _column(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().strip('"').lower())
+def column_name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().strip('"').strip().lower())
 
 
-def _repeats(header: list[str], cells: list[str]) -> bool:
-    """Files that were joined end to end have a header in the middle."""
-    return all(len(cell) < 100 for cell in cells) and list(map(_column, cells)) == header
+def header_in(cells: Sequence[str], place: str, needs_context: bool) -> list[str] | None:
+    """The columns' names, if these cells are the header."""
+    header = [column_name(cell[:200]) for cell in cells]
+    if "question" not in header or (needs_context and not _PASSAGES & set(header)):
+        return None
+    if twice := sorted(column for column in COLUMNS if header.count(column) > 1):
+        raise InputError(f"{place}: two columns are named {twice[0]}")
+    return header
 
 
-def _find_header(
-    lines: Iterator[str], name: str, needs_context: bool
-) -> tuple[list[str], str, int]:
-    first = ""
-    for number, line in enumerate(itertools.islice(lines, _LINES_ABOVE_HEADER), start=1):
-        first = first or line.strip()
-        for delimiter in ",\t;|":
-            header = [_column(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
-            if "question" in header and (
-                not needs_context or set(header) & set(layouts.CONTEXT_KEYS)
-            ):
-                if twice := sorted(column for column in _COLUMNS if header.count(column) > 1):
-                    raise InputError(f"{name}, line {number}: two columns are named {twice[0]}")
-                return header, delimiter, number
-    raise InputError(
-        f"{name}: unknown layout. It starts with {first[:80]!r}; expected {layouts.EXPECTED}"
-    )
+def is_row(header: list[str], cells: Sequence[str]) -> bool:
+    """It is not blank, nor the header again, as in files that were joined end to end."""
+    repeats = all(len(cell) < 100 for cell in cells) and list(map(column_name, cells)) == header
+    return any(cell.strip() for cell in cells) and not repeats
 
 
-def _row(header: list[str], cells: list[str], delimiter: str) -> dict[str, Any]:
-    # A short row is not padded: its missing answer would read as "unanswerable".
-    if any(cell.strip() for cell in cells[len(header) :]) or _COLUMNS & set(header[len(cells) :]):
-        raise InputError(
-            f"the row has {len(cells)} cells and the header {len(header)}. "
-            f"A cell that holds {delimiter!r} or a line break must be in quotes"
-        )
-    row: dict[str, Any] = {k: cell for k, cell in zip(header, cells, strict=False) if k in _COLUMNS}
-    for key in row.keys() & layouts.ID_KEYS:
-        row[key] = row[key].strip()
-    for key in row.keys() & layouts.ANSWER_KEYS:
-        if re.match(r"""\[\]$|\[?\{\s*['"](text|answer_start)['"]|\[['"]""", row[key]):
-            row[key] = _written_out(row[key])
+def row_from(header: list[str], cells: Sequence[str]) -> dict[str, Any]:
+    row: dict[str, Any] = dict(zip(header, cells, strict=False))
+    passage = "".join(row.get(key, "") for key in layouts.CONTEXT_KEYS[:2]) or row.get("text", "")
+    for key, cell in row.items():
+        if key in layouts.ID_KEYS:
+            row[key] = cell.strip() or None
+        elif key == "contexts":
+            row[key] = _written_out(cell) if _LIST.match(cell) else [cell] if cell else None
+        elif _may_hold_labels(key, row) and _LIST.match(cell) and cell.strip() not in passage:
+            row[key] = _written_out(cell)
+        elif key in labels.LABEL_KEYS and cell.strip() == "[]":
+            row[key] = []
     return row
 
 
+def _may_hold_labels(key: str, row: dict[str, Any]) -> bool:
+    if key == "text":
+        return "context" in row and "answer_start" in row
+    # Label Studio names the column of spans as the project does.
+    marked = "annotation_id" in row and '"start"' in row[key] and key not in COLUMNS
+    return key in labels.LABEL_KEYS or marked
+
+
 def _written_out(cell: str) -> Any:
-    """A list or object in a cell, as pandas and the datasets library save one."""
+    """A list or object in a cell, as JSON, Python or NumPy prints one."""
+    import ast
+
+    def as_python(match: re.Match[str]) -> str:  # NumPy leaves out commas, and names its types
+        return (match["value"] or "") + (", " if match["gap"] else "")
+
     try:
-        return ast.literal_eval(
-            re.sub(r"array\((\[.*?\])(?:,\s*dtype=[^)]*)?\)", r"\1", cell, flags=re.S)
-        )
+        try:
+            return json.loads(cell, strict=False)
+        except ValueError:
+            return ast.literal_eval(_NUMPY.sub(as_python, cell[:_MAX_LIST_CHARACTERS].strip()))
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        raise InputError(f"cannot read the answers in {cell[:60]!r}") from None
+        raise InputError(f"cannot read the list in {cell[:60]!r}") from None

@@ -2,11 +2,12 @@ import csv
 import gzip
 import io
 import json
+import tracemalloc
 
 import pytest
 
 from qa_plugins import InputError
-from qa_plugins.datasets import examples, reading
+from qa_plugins.datasets import examples
 from qa_plugins.datasets.alignment import locate
 from qa_plugins.datasets.examples import BadRow
 from qa_plugins.datasets.reading import read_examples, read_rows
@@ -146,12 +147,22 @@ GOOD = '{"question": "Q?", "context": "C.", "answers": []}\n'
         ('question,context,answer\nQ?,"a,b\nQ?,c,d', "line 2: unexpected end of data"),
         ("question,context,answer\nQ?,Zo\udceb,x", "line 2: the text is not UTF-8"),
         (GOOD + GOOD.replace("C.", "Zo\udceb"), "line 2: the text is not UTF-8"),
-        ("PK\x03\x04...", "workbook"),
+        ("PK\x03\x04...", "damaged"),
         ("[" * 100_000 + "]" * 100_000, "not valid JSON"),
         ("", "holds no questions"),
+        (lines([HUGGING_FACE[1] | {"is_impossible": False}]), "'is_impossible' is false, but"),
+        ("question,context,answer\nQ?,Bo won, Al lost,", "line 2: the row has 4 cells"),
+        ("question,context,notes\nQ?,Bo won, Al lost,", "line 2: the row has 4 cells"),
+        ('question\tcontext\nwho\t"Go, he said\nwhat\tA 5"\n', "line 2: a quote opens here"),
+        ('question,context,answer\nQ?,"Go on,Go\nR?,A 5",A', "line 2: a quote opens here"),
+        ('question,context,answer\nQ?,Go,"Go\nR?,A 5,5"', "line 2: a quote opens here"),
+        ("[" * 400 + "]" * 400, "nested over 10 deep"),
+        ('{"data":[' * 200 + "]}" * 200, "nested over 10 deep"),
+        ("%PDF\x00\x01", "not UTF-8 text"),
+        ("PAR1...", "damaged"),
         (lines([HUGGING_FACE[0] | {"is_impossible": True}]), "'is_impossible' is true, but"),
     ],
-    ids=range(18),
+    ids=range(28),
 )
 def test_bad_files_are_refused_with_file_and_row(tmp_path, text, message):
     (tmp_path / "mine").write_bytes(text.encode("utf-8", "surrogateescape"))
@@ -172,7 +183,7 @@ def test_limits(tmp_path, monkeypatch):
         examples.Example("x" * 100_001, ("",))
     with pytest.raises(InputError, match="context has 60,000,000 characters"):
         examples.Example("Q?", ("x" * 10_000_000,) * 6)
-    monkeypatch.setattr(reading, "MAX_ROW_CHARACTERS", 100)
+    monkeypatch.setattr("qa_plugins.datasets.lines.MAX_ROW_CHARACTERS", 100)
     (tmp_path / "data").write_text(GOOD + "x" * 101)
     with pytest.raises(InputError, match="line 2: longer than 100"):
         read_examples(str(tmp_path / "data"))
@@ -193,3 +204,37 @@ def test_a_question_for_documents_needs_no_context(tmp_path, text):
     assert (example.question, example.contexts, example.answers[0].text) == ("Q?", ("",), "A")
     with pytest.raises(InputError, match="context"):
         read_examples(str(tmp_path / "data"))
+
+
+def test_a_lone_column_of_questions_may_hold_commas(tmp_path):
+    (tmp_path / "data").write_text("Question\nIf not Bo, who?\n")
+    assert [row.question for row in read_rows(str(tmp_path / "data"), False)] == ["If not Bo, who?"]
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_stray_quote_costs_only_its_own_row(tmp_path, delimiter):
+    text = 'question|context\nA?|"Go on\nB?|Fine\nC?|"Two\nlines"\nD?|Fine|\n'
+    (tmp_path / "data").write_text(text.replace("|", delimiter))
+    bad, *others = read_rows(str(tmp_path / "data"))
+    assert isinstance(bad, BadRow) and bad.place.endswith("line 2")
+    found = [(*each.contexts, each.place[-1]) for each in others]
+    assert found == [("Fine", "3"), ("Two\nlines", "4"), ("Fine", "6")]
+
+
+@pytest.mark.parametrize("item", ["[],", "{}," * 99 + "\n", "0,"], ids=range(3))
+def test_a_small_file_of_endless_brackets_is_refused_before_it_is_parsed(tmp_path, item):
+    (tmp_path / "data.gz").write_bytes(
+        gzip.compress(f"[{item * (3 * 10**7 // len(item))}[]]".encode(), 1)
+    )
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="mostly brackets"):
+            read_examples(str(tmp_path / "data.gz"))
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_passage_may_be_mostly_commas(tmp_path):
+    (tmp_path / "data").write_text(GOOD.replace("C.", "1," * 2_000_000))
+    assert len(read_examples(str(tmp_path / "data"))[0].contexts[0]) == 4_000_000
