@@ -1,6 +1,5 @@
 """Reads Parquet files and workbooks. Their libraries load only when there is one."""
 
-import datetime
 import itertools
 import zipfile
 from collections.abc import Iterator
@@ -112,4 +111,4 @@ def _sheet_row(header: list[str], cells: list[Any], texts: list[str], place: str
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"  # as many as Excel keeps
-    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
+    return cell.isoformat() if hasattr(cell, "isoformat") else str(cell)

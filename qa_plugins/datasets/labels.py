@@ -124,8 +124,8 @@ def golds(given: Any, context: str, starts: Any = None) -> tuple[Gold, ...]:
 
 def _gold(item: Any, context: str, start: Any) -> Gold:
     match item:
-        case {"text": str(text), "answer_start": int(start)} if start >= 0:  # the commonest
-            return Gold(text, start)
+        case {"text": str(words), "answer_start": int(start)} if start >= 0:  # the commonest
+            return Gold(words, start)
         case [start, end, _] | {"start_offset": start, "end_offset": end}:
             return _from_doccano(context, as_offset(start), as_offset(end))
         case dict():

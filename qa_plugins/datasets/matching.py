@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import accumulate
 
 # Words of these scripts, or their particles, follow each other with no space between.
-_UNSPACED = re.compile(
+_UNSPACED = (  # compiled when first needed, which takes milliseconds
     "[\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7ff\uf900-\ufaff\uff66-\uffdc"
     "\U00020000-\U0003ffff]"
 )
@@ -20,7 +20,8 @@ _LINE_END_HYPHEN = r"(?:-[ \t]*[\r\n]\s*)?"
 def cuts_word(context: str, start: int, end: int) -> bool:
     """Whether either edge lies inside a word or a number."""
     for edge in (start, end):
-        if 0 < edge < len(context) and not _UNSPACED.search(pair := context[edge - 1 : edge + 1]):
+        pair = context[max(edge - 1, 0) : edge + 1]
+        if len(pair) == 2 and (pair.isascii() or not re.search(_UNSPACED, pair)):
             letters = all(unicodedata.category(each)[0] in "LM" for each in pair)
             if letters or _INSIDE_NUMBER.match(context, edge):
                 return True

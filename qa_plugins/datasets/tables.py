@@ -15,10 +15,9 @@ _MAX_LIST_CHARACTERS = 1_000_000  # but for JSON; Python's parser takes 100 byte
 
 _STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 _LIST = re.compile(r"""\s*(?:array\()?[\[{]\s*(?:[\[\]{'"]|np\.|[-\d][-\d.,\s]*\]\s*$)""")
-_NUMPY = re.compile(
-    rf"(?P<value>{_STRING}|[\d.\]}})])(?P<gap>\s+(?=[-\d'\"\[{{]))?"
-    r"|\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*",
-    re.S,
+_NUMPY = (
+    rf"(?s)(?P<value>{_STRING}|[\d.\]}})])(?P<gap>\s+(?=[-\d'\"\[{{]))?"
+    r"|\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*"
 )
 
 
@@ -76,6 +75,6 @@ def _written_out(cell: str) -> Any:
         try:
             return json.loads(cell, strict=False)
         except ValueError:
-            return ast.literal_eval(_NUMPY.sub(as_python, cell[:_MAX_LIST_CHARACTERS].strip()))
+            return ast.literal_eval(re.sub(_NUMPY, as_python, cell[:_MAX_LIST_CHARACTERS].strip()))
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise InputError(f"cannot read the list in {cell[:60]!r}") from None

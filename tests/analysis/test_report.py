@@ -106,7 +106,7 @@ def test_a_transformers_attention_and_the_window_that_is_shown(sources):
 
 def test_a_transformers_attention_is_the_same_under_the_fused_kernel(sources):
     reader, seen = qa_plugins.load(f"hf://{sources.roberta}"), []
-    (network,) = (
+    network = next(
         each for each in reader.backend.model.modules() if isinstance(each, PreTrainedModel)
     )
     for kernel in ("eager", "sdpa"):
