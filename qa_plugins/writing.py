@@ -211,3 +211,8 @@ def open_output(location: Location | None) -> Iterator[TextIO]:
             partial.unlink()
         raise
     _publish(partial, target)
+
+
+def spreadsheet_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the cell as a formula."""
+    return "'" + cell if cell.lstrip().startswith(tuple("=+-@")) else cell

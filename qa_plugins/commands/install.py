@@ -8,19 +8,32 @@ from allennlp.commands.evaluate import Evaluate
 from allennlp.commands.predict import Predict
 from allennlp.commands.subcommand import Subcommand
 
-from qa_plugins.commands import calibrate, evaluate, finetune, predict, report, serve, train
+from qa_plugins.commands import (
+    calibrate,
+    evaluate,
+    export,
+    finetune,
+    predict,
+    report,
+    serve,
+    sweep,
+    tools,
+    train,
+)
 from qa_plugins.commands.common import Command
 from qa_plugins.commands.error_handler import handle_errors
 from qa_plugins.commands.stock import run_stock, with_plugins
 from qa_plugins.errors import InputError, OtherModelError
 
-_NEW_COMMANDS = (calibrate.COMMAND, finetune.COMMAND, report.COMMAND, serve.COMMAND)
+_NEW_COMMANDS = (calibrate, export, finetune, report, serve, sweep)
 
 
 def add_commands(module: Any) -> None:
     _replace("train", train.TrainCommand)
-    for command in _NEW_COMMANDS:
-        _register(f"qa-{command.name}", command)
+    for name, tool in tools.TOOLS.items():
+        _replace(name, tool)
+    for each in _NEW_COMMANDS:
+        _register(f"qa-{each.COMMAND.name}", each.COMMAND)
     _register("predict", predict.COMMAND, Predict)
     _register("evaluate", evaluate.COMMAND, Evaluate)
 

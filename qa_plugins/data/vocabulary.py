@@ -8,7 +8,7 @@ from pathlib import Path
 from allennlp.data import Instance, Vocabulary
 from allennlp.data.fields import Field, TextField
 
-from qa_plugins.answering.featurizers.base import Counts, add_counts
+from qa_plugins.answering.featurizers.base import Counts
 from qa_plugins.answering.featurizers.features import _PASSAGES, DOCUMENT_FREQUENCIES
 from qa_plugins.answering.featurizers.words import spellings
 from qa_plugins.archives.layout import weights_are_stored
@@ -47,7 +47,9 @@ def count_items(instances: Iterable[Instance]) -> Counts:
         for field in fields.values():
             field.count_vocab_items(found)
         for namespace, items in found.items():
-            add_counts(counter[namespace], items if namespace == CHARACTERS else items.keys())
+            counts = counter[namespace]
+            for item, count in items.items():
+                counts[item] += count if namespace == CHARACTERS else 1
     return counter
 
 

@@ -12,7 +12,7 @@ import torch
 
 from qa_plugins.archives.layout import BEST_WEIGHTS, INITIAL_WEIGHTS
 from qa_plugins.archives.packing import settings, uses_plugin
-from qa_plugins.archives.stock import find_archive
+from qa_plugins.archives.unpacking import find_archive
 from qa_plugins.cache import Store, from_file
 from qa_plugins.data.hub_files import hub_revision
 from qa_plugins.data.pretrained import hub_revisions

@@ -10,6 +10,7 @@ from allennlp.training import TrainerCallback
 
 from qa_plugins.data.batching import micro_batch_tokens, micro_batches
 from qa_plugins.memory import FreedMemory
+from qa_plugins.modules.preparing import prepare_for_torch
 from qa_plugins.threads import WORKER_THREADS, has_worker_threads
 from qa_plugins.training.compiling import compile_if_it_pays
 from qa_plugins.training.cuda_graphs import CudaGraphRunner
@@ -25,6 +26,7 @@ class SteppingTrainer(RecoverableTrainer):
             fast = "fused" if isinstance(self.optimizer, torch.optim.Adam) else "foreach"
             if group.get(fast, False) is None:
                 group[fast] = True
+        prepare_for_torch(self.model)
         self._freed = FreedMemory(allowance_gigabytes=2.2)
         self._micro_batch_tokens = micro_batch_tokens(self.model)
         self._seed, self._cuda_graphs = torch.initial_seed(), cuda_graphs

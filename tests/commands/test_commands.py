@@ -171,16 +171,16 @@ def test_an_unknown_experiment_and_bad_jsonnet(tmp_path):
         allennlp("train", tmp_path / "mine.jsonnet")
 
 
-def test_the_documented_encoder_from_another_package(tmp_path):
+def test_the_documented_parts_from_another_package(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
-    (tmp_path / "my_parts.py").write_text(re.search("```python\n(.*?)```", page, re.S)[1])
+    (tmp_path / "my_parts.py").write_text("".join(re.findall("```python\n(.*?)```", page, re.S)))
     (tmp_path / "gated.jsonnet").write_text(re.search("```jsonnet\n(.*?)```", page, re.S)[1])
     options = {"cwd": tmp_path, "env": {"QA_TRAIN": SAMPLE, "QA_DEV": SAMPLE, "QA_VECTORS": "none"}}
     package = ["--include-package", "my_parts"]
     shell("train", "gated.jsonnet", *package, "-o", '{"trainer.num_epochs": 1}', **options)
     done = shell("evaluate", "runs/gated/model.tar.gz", SAMPLE, *package, **options)
     assert json.loads(done.stdout)["total"] == 48
-    with pytest.raises(Exception, match="my_gated"):
+    with pytest.raises(Exception, match="my_table"):
         qa_plugins.load(tmp_path / "runs" / "gated")
 
 
