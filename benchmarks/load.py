@@ -19,7 +19,8 @@ def serving(model: Path | str) -> Iterator[int]:
     command = [sys.executable, "-m", "allennlp", "qa-serve", model, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
-            yield int(re.search(r":(\d+)/", server.stderr.readline())[1])
+            started = next(line for line in server.stderr if line.startswith("serving "))
+            yield int(re.search(r":(\d+)/", started)[1])
         finally:
             server.terminate()
 

@@ -1,183 +1,116 @@
-"""The routes."""
+"""The web app, and its JSON API."""
 
-import json
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import replace
-from pathlib import Path
-from typing import Annotated, Any
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect
 
-from qa_plugins.analysis.inspection import inspect
-from qa_plugins.answering.answers import DEFAULT_THRESHOLD, Failure, decide
-from qa_plugins.answering.nbest import NBest
+from qa_plugins.answering.answers import Answer, Failure
 from qa_plugins.answering.reader import Reader
-from qa_plugins.datasets.examples import BadRow
-from qa_plugins.datasets.layouts import example_from
-from qa_plugins.datasets.reading import read_examples
-from qa_plugins.errors import MAX_TOP_K
+from qa_plugins.errors import InputError
 from qa_plugins.serving import schemas
-from qa_plugins.serving.batcher import Batcher, OverloadedError
+from qa_plugins.serving.connections import (
+    SMALL_BODY_BYTES,
+    Bodies,
+    Gatekeeper,
+    error_response,
+    json_response,
+    parse_json,
+    while_connected,
+)
+from qa_plugins.serving.page import Attention, add_page
+from qa_plugins.serving.questions import Answerer, Question
+from qa_plugins.serving.queues import OverloadedError, SizedQueues
 
-MAX_BODY_BYTES = 20_000_000
+if TYPE_CHECKING:
+    from qa_plugins.documents.collection import Documents
+
 MAX_ROWS = 1000
-_MAX_ARRIVING_BYTES = 10 * MAX_BODY_BYTES  # of all requests together
-_STATIC = Path(__file__).with_name("static")
-_SAMPLE = Path(__file__).parents[1] / "sample" / "questions.jsonl"
-
-TopK = Annotated[int | None, Query(ge=1, le=MAX_TOP_K)]
-Threshold = Annotated[float, Query(ge=0, le=1)]
+MAX_WINDOWS = 50_000
 
 
-def _json(content: Any, status: int = 200, **headers: str) -> Response:
-    return Response(
-        json.dumps(content), status, headers, "application/json"
-    )  # ASCII, so always valid
-
-
-def _error(status: int, message: str, **headers: str) -> Response:
-    return _json({"id": None, "error": message}, status, **headers)
-
-
-class _Bodies:
-    """Reads JSON bodies within a limit for each, and one for all that are arriving."""
-
-    def __init__(self) -> None:
-        self._arriving = 0
-
-    async def read(self, request: Request) -> Any:
-        body, declared = bytearray(), int(request.headers.get("content-length", 0))
-        too_large = HTTPException(413, f"the request is over {MAX_BODY_BYTES:,} bytes")
-        if declared > MAX_BODY_BYTES:
-            raise too_large
-        try:
-            async for chunk in request.stream():
-                body += chunk
-                self._arriving += len(chunk)
-                if len(body) > MAX_BODY_BYTES:
-                    raise too_large
-                if self._arriving > _MAX_ARRIVING_BYTES and len(body) > 2**16:
-                    raise OverloadedError
-            return json.loads(body)
-        except (ValueError, RecursionError, ClientDisconnect) as error:
-            raise HTTPException(400, f"the body is not valid JSON: {error}") from None
-        finally:
-            self._arriving -= len(body)
-
-
-def create_app(reader: Reader, allowed_hosts: Sequence[str] = ("*",)) -> FastAPI:
-    batcher, bodies, calibration = Batcher(reader), _Bodies(), reader.calibration
-
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        yield
-        batcher.close()
-
+def create_app(
+    reader: Reader,
+    allowed_hosts: Sequence[str] = ("*",),
+    *,
+    documents: "Documents | None" = None,
+    attention: Attention | None = None,
+    root_path: str = "",
+) -> FastAPI:
+    """Under `root_path`, it answers whether or not a proxy has taken that off the path."""
     # FastAPI's own documentation pages load their scripts from outside.
-    app = FastAPI(title="qa_plugins", docs_url=None, redoc_url=None, lifespan=lifespan)
-    app.add_middleware(TrustedHostMiddleware, allowed_hosts=list(allowed_hosts))
+    app = FastAPI(title="qa_plugins", docs_url=None, redoc_url=None)
+    app.add_middleware(Gatekeeper, hosts=allowed_hosts, prefix=root_path)
+    bodies = Bodies()
     _add_error_rows(app)
+    _add_api(app, bodies, Answerer(reader, documents))
+    add_page(app, bodies, attention, documents)
+    generate = app.openapi
+    app.openapi = lambda: schemas.without_private_fields(generate())  # type: ignore[method-assign]
+    return app
 
-    def to_row(found: NBest | BadRow, top_k: int | None, threshold: float) -> dict[str, Any]:
-        if isinstance(found, BadRow):
-            return Failure(found.id, str(found)).to_json()
-        result = decide(found, calibration, threshold, top_k is not None)
-        # Its batch may have been asked for more candidates than it was.
-        return replace(result, candidates=result.candidates and result.candidates[:top_k]).to_json()
 
-    question = schemas.Question.model_json_schema()
-    body = {
-        "schema": {"anyOf": [question, {"type": "array", "items": question, "maxItems": MAX_ROWS}]}
-    }
+def _add_api(app: FastAPI, bodies: Bodies, answerer: Answerer) -> None:
+    queues = SizedQueues(answerer.answer)
+    row = schemas.Question.model_json_schema()
+    content = {"schema": {"anyOf": [row, {"type": "array", "items": row, "maxItems": MAX_ROWS}]}}
 
-    @app.post(
-        "/answer",
-        response_model=schemas.Answer | list[schemas.Answer | schemas.Error],
-        responses={status: {"model": schemas.Error} for status in (400, 413, 422, 503)},
-        openapi_extra={"requestBody": {"required": True, "content": {"application/json": body}}},
-    )
-    async def answer(
-        request: Request, top_k: TopK = None, no_answer_threshold: Threshold = DEFAULT_THRESHOLD
-    ) -> Response:
-        """One row gives one row. A list gives a list, with an error row in a bad row's place."""
-        given = await bodies.read(request)
+    def read(body: bytes, options: schemas.Options) -> tuple[list[Question], float, bool]:
+        given = parse_json(body)
         several = isinstance(given, list)
         if several and len(given) > MAX_ROWS:
             raise HTTPException(413, f"the request has over {MAX_ROWS:,} rows")
-        rows = await batcher.run(
-            [example_from(row) for row in (given if several else [given])],
-            top_k or 1,
-            lambda found: [to_row(each, top_k, no_answer_threshold) for each in found],
+        questions = [answerer.read(row, options) for row in (given if several else [given])]
+        windows = sum(map(answerer.windows, questions))
+        if windows > MAX_WINDOWS:
+            message = f"the request is about {windows:,.0f} windows of work; the limit is"
+            raise HTTPException(413, f"{message} {MAX_WINDOWS:,}")
+        return questions, windows, several
+
+    @app.post(
+        "/answer",
+        response_model=Answer | list[Answer | Failure],
+        responses={status: {"model": Failure} for status in (400, 408, 413, 422, 500, 503)},
+        openapi_extra={"requestBody": {"required": True, "content": {"application/json": content}}},
+    )
+    async def answer(request: Request, options: Annotated[schemas.Options, Query()]) -> Response:
+        """One row gives one row. A list gives a list, with an error row in a bad row's place."""
+        body = await bodies.read(request)
+        questions, windows, several = (
+            read(body, options)
+            if len(body) <= SMALL_BODY_BYTES
+            else await asyncio.to_thread(read, body, options)
         )
-        return _json(rows) if several else _json(rows[0], 422 if "error" in rows[0] else 200)
-
-    @app.post("/inspect", include_in_schema=False)
-    async def inspect_one(request: Request) -> Response:
-        """What the page shows: the answer, its rivals, and the attention behind it."""
-
-        def finish(found: list[NBest | BadRow]) -> dict[str, Any]:
-            row = to_row(found[0], 5, DEFAULT_THRESHOLD)
-            if isinstance(found[0], NBest):
-                seen = inspect(reader, found[0])
-                maps = {
-                    each.title: each.weights[0].astype(float).round(4).tolist()
-                    for each in seen.similarities
-                }
-                sides = {"start": seen.start.tolist(), "end": seen.end.tolist()}
-                row["attention"] = {
-                    "question": seen.question,
-                    "passage": seen.passage,
-                    "spaced": seen.spaced,
-                    "maps": maps,
-                } | sides
-            return row
-
-        row = await batcher.run([example_from(await bodies.read(request))], 5, finish)
-        return _json(row, 422 if "error" in row else 200)
+        rows = await while_connected(request, queues.run(questions, windows))
+        if several:
+            return json_response(rows)
+        return json_response(rows[0], 422 if "error" in rows[0] else 200)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    examples = [
-        {"question": e.question, "context": e.contexts[0]}
-        for e in read_examples(str(_SAMPLE), False)
-    ]
-
-    @app.get("/examples", include_in_schema=False)
-    async def list_examples() -> list[dict[str, str]]:
-        return examples
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        policy = {
-            "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"
-        }
-        return Response(
-            (_STATIC / "index.html").read_bytes(), headers=policy, media_type="text/html"
-        )
-
-    app.mount("/static", StaticFiles(directory=_STATIC))
-    return app
-
 
 def _add_error_rows(app: FastAPI) -> None:
-    @app.exception_handler(HTTPException)
-    async def refused(request: Request, error: HTTPException) -> Response:
-        return _error(error.status_code, error.detail, **(error.headers or {}))
+    async def reply(request: Request, error: Exception) -> Response:
+        match error:
+            case HTTPException():
+                return error_response(error.status_code, error.detail, **(error.headers or {}))
+            case RequestValidationError():
+                return error_response(422, schemas.problems(error))
+            case InputError():
+                return error_response(422, str(error))
+            case OverloadedError():
+                busy = "the server is busy; try again shortly"
+                return error_response(503, busy, **{"Retry-After": "1"})
+            case ClientDisconnect():
+                return Response(status_code=499)  # which nobody reads
+        return error_response(500, "the server failed on this request; its log says why")
 
-    @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return _error(
-            422, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
-        )
-
-    @app.exception_handler(OverloadedError)
-    async def overloaded(request: Request, error: OverloadedError) -> Response:
-        return _error(503, "the server is busy; try again shortly", **{"Retry-After": "1"})
+    expected = HTTPException, RequestValidationError, InputError, OverloadedError, ClientDisconnect
+    for kind in (*expected, Exception):  # only the last is logged
+        app.add_exception_handler(kind, reply)

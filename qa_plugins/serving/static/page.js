@@ -1,113 +1,110 @@
-"use strict";
-// Users' text only ever goes into the page as text nodes.
-const byId = (id) => document.getElementById(id);
-const percent = (share) => (share < 0.005 ? "under 1%" : share > 0.995 ? "over 99%" : `${Math.round(share * 100)}%`);
-const MARGIN = 3000; // characters shown on each side of the answer
-let latest = 0;
+// The form: asking, opening files, and the examples.
+import { perform, say, stop, underWay } from "./activity.js";
+import { button, byId, call } from "./common.js";
+import { draft, noteEdit, replace, restore } from "./draft.js";
+import { clear, show } from "./result.js";
 
-function element(tag, text, properties = {}) {
-  return Object.assign(document.createElement(tag), { textContent: text }, properties);
+const OPENING = Symbol("opening a file");
+let maxBytes = Infinity;
+
+const isBlank = (text) => !/[^\s\p{C}]/u.test(text);
+
+// No answer may outlive the text that it came from.
+function textChanged() {
+  stop();
+  clear();
+  byId("own").hidden = byId("examples").hidden = byId("in-documents").checked;
 }
 
-function button(text, onclick) {
-  return element("button", text, { type: "button", onclick });
+function send(path, body, signal) {
+  if (body.size > maxBytes) throw new Error(`it is over the server's limit of ${maxBytes / 1e6} MB`);
+  return call(path, body, signal);
 }
 
-function say(message, isError = false) {
-  Object.assign(byId("status"), { textContent: message, className: isError ? "error" : "" });
+function refuse(message, field) {
+  stop();
+  say(message, true);
+  byId(field).focus();
 }
 
-// The server counts code points, where JavaScript's strings count UTF-16 units.
-function markSpan(points, span) {
-  const [start, end] = span ? [span.start, span.end] : [0, 0];
-  const from = Math.max(start - MARGIN, 0);
-  const part = (first, stop) => points.slice(first, stop).join("");
-  const mark = span ? element("mark", part(start, end)) : "";
-  const after = part(end, end + MARGIN) + (end + MARGIN < points.length ? " \u2026" : "");
-  byId("passage").replaceChildren((from ? "\u2026 " : "") + part(from, start), mark, after);
-  byId("passage").scrollTop = span ? mark.offsetTop - 80 : 0;
+async function ask() {
+  const inDocuments = byId("in-documents").checked;
+  const asked = inDocuments ? { question: draft().question } : draft();
+  const body = JSON.stringify({ question: asked.question, context: asked.text, top_k: 8 });
+  if (underWay() === body || underWay() === OPENING) return;
+  clear();
+  if (!inDocuments && isBlank(asked.text)) return refuse("There is no text to read. Paste one, or open a file.", "context");
+  if (isBlank(asked.question)) return refuse("Type a question first.", "question");
+  const activity = { key: body, doing: inDocuments ? "Searching" : "Reading the text", failure: "Could not answer: " };
+  const row = await perform(activity, (signal) => send("answer", new Blob([body]), signal));
+  if (!row) return;
+  if (matchMedia("(pointer: coarse)").matches) byId("question").blur(); // its keyboard would hide the answer
+  show(row, asked);
 }
 
-function shade(words, spaced, weights) {
-  const most = Math.max(...weights) || 1;
-  byId("heat").replaceChildren(...words.flatMap((word, index) => {
-    const span = element("span", word, { title: percent(weights[index]) });
-    span.style.background = `rgba(66, 140, 255, ${(0.75 * weights[index]) / most})`;
-    return [spaced[index] ? " " : "", span];
-  }));
+async function open(file) {
+  byId("in-text").checked = true;
+  replace({}); // if the file is refused, the old text must not answer for it
+  textChanged();
+  const activity = { key: OPENING, doing: "Opening the file", failure: `${file.name} cannot be read: ` };
+  const pieces = await perform(activity, (signal) => send(`text?name=${encodeURIComponent(file.name)}`, file, signal));
+  if (!pieces) return;
+  const texts = pieces.map(({ text }) => text.replace(/\r\n?/g, "\n")); // as the text area would
+  let offset = 0;
+  const pages = texts.map((text, index) => {
+    const start = offset;
+    offset += Array.from(text).length;
+    return [start, pieces[index].page];
+  });
+  replace({ text: texts.join(""), name: file.name, pages });
+  byId("question").focus();
 }
 
-function showAttention({ question, passage, spaced, maps, start, end }) {
-  const views = Object.entries(maps).map(([title, rows]) => [`${title}, by question word`, rows]);
-  views.push(["Where the answer starts", null, start], ["Where the answer ends", null, end]);
-  byId("view").replaceChildren(...views.map(([title]) => element("option", title)));
-  byId("view").onchange = () => {
-    const [, rows, weights] = views[byId("view").selectedIndex];
-    byId("words").replaceChildren();
-    if (!rows) return shade(passage, spaced, weights);
-    const all = passage.map((_, column) => rows.reduce((sum, row) => sum + row[column], 0) / rows.length);
-    const buttons = ["All words", ...question].map((word, index) => button(word, () => {
-      buttons.forEach((each, other) => each.setAttribute("aria-pressed", other === index));
-      shade(passage, spaced, index ? rows[index - 1] : all);
-    }));
-    byId("words").append(...buttons);
-    buttons[0].click();
-  };
-  byId("view").onchange();
-}
-
-function show(row, context) {
-  const points = Array.from(context);
-  const answered = row.answer !== "";
-  byId("result").hidden = false;
-  Object.assign(byId("answer"), { textContent: row.answer || "No answer in this text", className: answered ? "" : "none" });
-  byId("confidence").textContent = `Confidence: ${percent(row.confidence)}`;
-  markSpan(points, answered ? row : null);
-  const rivals = row.candidates.slice(answered ? 1 : 0);
-  byId("rivals").textContent = rivals.length ? (answered ? "Other candidates" : "Closest spans, all judged unlikely") : "";
-  byId("candidates").replaceChildren(...rivals.map((rival) => {
-    const item = element("li", "");
-    item.append(button(rival.answer, () => markSpan(points, rival)), ` ${percent(rival.probability)}`);
-    return item;
-  }));
-  showAttention(row.attention);
-  byId("answer").scrollIntoView({ block: "nearest" });
-}
-
-byId("form").onsubmit = async (event) => {
+byId("form").onsubmit = (event) => {
   event.preventDefault();
-  const [mine, context] = [++latest, byId("context").value];
-  byId("result").hidden = true;
-  say("Reading\u2026");
-  try {
-    const body = JSON.stringify({ question: byId("question").value, context });
-    const row = await (await fetch("inspect", { method: "POST", body })).json();
-    if (mine !== latest) return;
-    say(row.error ? `Could not answer: ${row.error}.` : "", Boolean(row.error));
-    if (!row.error) show(row, context);
-  } catch {
-    if (mine === latest) say("The server did not answer. It may have stopped, or the text may be over 20 MB.", true);
-  }
+  ask();
 };
-
+byId("scope").onchange = textChanged;
+byId("context").oninput = () => {
+  noteEdit();
+  textChanged();
+};
+byId("restore").onclick = () => {
+  restore();
+  textChanged();
+  if (byId("restore").hidden) byId("context").focus();
+};
 byId("file").onchange = () => {
   const [file] = byId("file").files;
-  if (!file) return;
-  if (file.size > 20e6) return say(`${file.name} is over 20 MB.`, true);
-  const reader = new FileReader();
-  reader.onload = () => {
-    if (/[\0\ufffd]/.test(reader.result)) return say(`${file.name} is not plain text. Save it as UTF-8 text.`, true);
-    byId("context").value = reader.result;
-    say("");
-    byId("question").focus();
-  };
-  reader.readAsText(file);
+  byId("file").value = ""; // so that choosing the same file again is a change
+  if (file) open(file);
+};
+document.ondragover = (event) => {
+  if (event.dataTransfer.types.includes("Files")) event.preventDefault();
+};
+document.ondrop = (event) => {
+  const { files } = event.dataTransfer;
+  if (!files.length) return;
+  event.preventDefault();
+  if (files.length > 1) say("Drop one file at a time.", true);
+  else open(files[0]);
 };
 
-fetch("examples").then((response) => response.json()).then((examples) => {
+function setUp({ examples, documents, max_bytes }) {
+  maxBytes = max_bytes;
   byId("examples").append(...examples.map(({ question, context }) => button(question, () => {
-    byId("question").value = question;
-    byId("context").value = context;
-    byId("form").requestSubmit();
+    replace({ text: context, question, isExample: true });
+    textChanged();
+    ask();
   })));
-});
+  if (!documents) return;
+  const { files, skipped } = documents;
+  const counted = `${files.toLocaleString("en")} ${files === 1 ? "file" : "files"}`;
+  document.title = document.querySelector("h1").textContent = "Ask the documents";
+  byId("collection").textContent = `The documents (${counted}${skipped ? `; ${skipped} more could not be read` : ""})`;
+  byId("scope").hidden = false;
+  byId(draft().text ? "in-text" : "in-documents").checked = true;
+  textChanged();
+}
+
+call("setup").then(setUp, (error) => say(`Could not load the page: ${error.message}.`, true));
