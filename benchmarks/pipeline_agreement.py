@@ -21,6 +21,8 @@ PEER = ["transformers==5.2.0", "tokenizers==0.22.2"]
 OPTIONS = {"top_k": 3, "handle_impossible_answer": True}
 _PEER_PROGRAM = """
 import json, sys, transformers
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
 ask = transformers.pipeline("question-answering", model=sys.argv[1], device=-1)
 rows, options = json.load(sys.stdin)
 json.dump([ask(**row, **options) for row in rows], sys.stdout)

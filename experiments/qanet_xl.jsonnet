@@ -1,2 +1,2 @@
 // QANet with Transformer-XL's relative positions, and the question as memory (report 2).
-(import 'qanet.jsonnet') { qanet_type:: 'qa_qanet_xl' }
+(import 'qanet.jsonnet') { blocks+:: { type: 'qa_qanet_xl', detach_memory: $.reported_network } }

@@ -1,10 +1,15 @@
 // Report 1's frame, and the parts that its four models choose from.
 (import 'words.libsonnet') {
   heads:: 4,
-  qanet_type:: 'qa_qanet',
 
   lstm:: { type: 'qa_bilstm', hidden_dim: $.hidden, dropout: $.dropout },
-  blocks:: { type: $.qanet_type, hidden_dim: $.hidden, num_heads: $.heads, dropout: $.dropout },
+  blocks:: {
+    type: 'qa_qanet',
+    hidden_dim: $.hidden,
+    num_heads: $.heads,
+    dropout: $.dropout,
+    layer_dropout_per_block: $.reported_network,
+  },
   qanet_encoder:: $.blocks { num_blocks: 1, num_convolutions: 4, kernel_size: 7 },
 
   bidaf_head:: {

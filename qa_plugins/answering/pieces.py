@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,6 +46,15 @@ def tokenizer_settings(folder: Path) -> dict[str, Any]:
     return read_json(folder / SETTINGS) if (folder / SETTINGS).exists() else {}
 
 
+@lru_cache(maxsize=1)  # a splitter and its featurizer share one
+def _tokenizer(definition: bytes) -> tokenizers.Tokenizer:
+    tokenizer = tokenizers.Tokenizer.from_buffer(definition)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text is only text
+    return tokenizer
+
+
 class Pieces:
     """A model's tokenizer, and the way that it lays out one text or two.
 
@@ -54,10 +63,7 @@ class Pieces:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
-        self.tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text is only text
+        self.tokenizer = _tokenizer((folder / "tokenizer.json").read_bytes())
         self.max_length = longest_input(read_json(folder / "config.json"))
         self._settings = tokenizer_settings(folder)
         causal = self._settings.get("is_causal", False)

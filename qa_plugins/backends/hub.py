@@ -12,7 +12,7 @@ from allennlp.models import Model
 from qa_plugins.answering.pieces import tokenizer_settings
 from qa_plugins.answering.reader import Reader
 from qa_plugins.backends.pytorch import torch_reader
-from qa_plugins.compat.patches import experiments_folder
+from qa_plugins.configs import experiments_folder
 from qa_plugins.data.pretrained import transformer_files
 from qa_plugins.errors import InputError
 

@@ -4,7 +4,7 @@ from allennlp.common import Params
 from torch.testing import assert_close
 
 from qa_plugins.backends.pytorch import torch_reader
-from qa_plugins.compat.patches import experiments_folder
+from qa_plugins.configs import experiments_folder
 from qa_plugins.models.losses import Targets, span_loss
 from tests.helpers import EXPERIMENTS, LEARNS, ROWS, build, write_rows
 

@@ -101,6 +101,13 @@ def test_frozen_states_cost_once_within_the_bound(tmp_path, monkeypatch, limit, 
     assert_close(results[1], plain(**inputs))
 
 
+def test_nothing_is_cached_outside_training(tmp_path, monkeypatch):
+    monkeypatch.setenv("QA_CACHE", str(tmp_path))
+    embedder, inputs = embedding("qa_transformer_xl", XL, PAIRS)
+    embedder.eval()(**inputs)
+    assert not any(tmp_path.iterdir())
+
+
 def test_transformer_xl_can_be_fine_tuned():
     embedder, inputs = embedding("qa_transformer_xl", XL, PAIRS, trainable=True)
     (embedder(**inputs) * torch.randn(16)).sum().backward()

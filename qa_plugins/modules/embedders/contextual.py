@@ -9,7 +9,6 @@ from overrides import override
 from torch import Tensor, nn
 
 from qa_plugins.cache import Store, digest
-from qa_plugins.compat.registry import opening_archive
 from qa_plugins.device import active_dtype
 from qa_plugins.modules.identity import fingerprint
 
@@ -29,14 +28,12 @@ class ContextualEmbedder(TokenEmbedder):
         self.network, self._width, self._trainable = network, width, trainable
         if not trainable:
             network.requires_grad_(False).eval()
-        # Prediction sees each text once, and should leave no trace of it.
-        caches = not trainable and cache_gigabytes > 0 and not opening_archive.get()
-        self._cache_gigabytes = cache_gigabytes if caches else 0
-        self._exported = False
+        self._cache_gigabytes = 0 if trainable else cache_gigabytes
+        self._caches = self._exported = False
 
     def prepare_for_export(self) -> None:
         """An exported graph gets one window a call, so it has no padding to shed."""
-        self._exported, self._cache_gigabytes = True, 0
+        self._exported, self._caches = True, False
 
     def run_network(self, piece_ids: Tensor, piece_mask: Tensor, type_ids: Tensor) -> Tensor:
         """(batch, pieces, width)"""
@@ -50,6 +47,8 @@ class ContextualEmbedder(TokenEmbedder):
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         self.network.train(mode and self._trainable)
+        # Only once training begins: prediction sees each text once, and should leave no trace.
+        self._caches |= mode and self._cache_gigabytes > 0
         return self
 
     def forward(
@@ -63,7 +62,7 @@ class ContextualEmbedder(TokenEmbedder):
         """Gives (batch, tokens, width). `spans` is (batch, tokens, 2), and `mask` is by token."""
         types = torch.zeros_like(piece_ids) if type_ids is None else type_ids
         inputs = piece_ids, piece_mask, types, spans
-        return self._cached(inputs, mask) if self._cache_gigabytes else self._pooled(*inputs)
+        return self._cached(inputs, mask) if self._caches else self._pooled(*inputs)
 
     def _pooled(
         self, piece_ids: Tensor, piece_mask: Tensor, type_ids: Tensor, spans: Tensor
