@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
 from qa_plugins.answering.answers import Answer, Failure
+from qa_plugins.documents.printing import CONTROL
+from qa_plugins.writing import spreadsheet_text
 
 Results = Iterable[Answer | Failure]
 
@@ -13,10 +15,7 @@ Results = Iterable[Answer | Failure]
 def write_jsonl(results: Results, stream: TextIO) -> None:
     for result in results:
         line = json.dumps(result.to_json(), ensure_ascii=False)
-        # JSON allows these three raw, but many readers of lines break at them.
-        for separator in "\x85\u2028\u2029":
-            line = line.replace(separator, f"\\u{ord(separator):04x}")
-        stream.write(line + "\n")
+        stream.write(CONTROL.sub(lambda code: f"\\u{ord(code[0]):04x}", line) + "\n")
 
 
 def _by_id(results: Results) -> Iterator[tuple[str, str]]:
@@ -36,11 +35,7 @@ def write_squad(results: Results, stream: TextIO) -> None:
 def write_csv(results: Results, stream: TextIO) -> None:
     writer = csv.writer(stream)
     writer.writerow(["Id", "Predicted"])
-    for row in _by_id(results):
-        # An apostrophe keeps a spreadsheet from running the cell. SQuAD's scorer ignores it.
-        writer.writerow(
-            "'" + cell if cell.lstrip().startswith(tuple("=+-@")) else cell for cell in row
-        )
+    writer.writerows(map(spreadsheet_text, row) for row in _by_id(results))
 
 
 WRITERS: dict[str, Callable[[Results, TextIO], None]] = {

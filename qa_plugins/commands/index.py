@@ -21,7 +21,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 def _run(args: argparse.Namespace) -> None:
     from qa_plugins.documents.index import Index
     from qa_plugins.documents.indexing import update
-    from qa_plugins.documents.reports import described, nothing_to_read
+    from qa_plugins.documents.reports import described
     from qa_plugins.documents.walking import existing, is_index
 
     paths, folder = existing(args.paths), os.path.expanduser(args.output)
@@ -30,8 +30,6 @@ def _run(args: argparse.Namespace) -> None:
     for path in filter(is_index, paths):
         raise InputError(f"{path} is an index. Name the documents that it was made from.")
     done = update(Index(folder, create=True), paths, shown=True)
-    if not done.passages and not done.files["removed"]:
-        raise nothing_to_read(paths, done.skipped)
     for problem in described(done.skipped):
         warn(problem)
     states = ("new", "changed", "unchanged", "removed")

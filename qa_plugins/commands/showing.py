@@ -1,8 +1,8 @@
 """An answer from documents, as `qa ask` prints it."""
 
 from qa_plugins.answering.answers import Answer, Candidate, Excerpt
-from qa_plugins.commands.documents import printable
 from qa_plugins.documents.passages import sentences
+from qa_plugins.documents.printing import printable
 from qa_plugins.documents.terms import question_terms, terms
 
 _AROUND = 200  # the most characters shown on either side of an answer

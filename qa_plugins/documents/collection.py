@@ -13,6 +13,7 @@ from qa_plugins.documents.passages import Hit, Passage
 from qa_plugins.documents.reports import described, nothing_to_read
 from qa_plugins.documents.terms import question_terms
 from qa_plugins.documents.walking import Paths, Skipped, existing, is_index
+from qa_plugins.errors import InputError
 
 _LOGGER = logging.getLogger(__name__)
 CANDIDATES = 30  # that BM25 finds, for `ranking` to put in order
@@ -50,6 +51,8 @@ class Documents:
             indexes.append(Index())
             unread = update(indexes[-1], plain, progress).skipped
         if not any(index.first(1) for index in indexes):
+            if not plain:
+                raise InputError(f"the index in {names[0]} holds no documents. Run qa index again.")
             raise nothing_to_read(names, unread)
         for problem in described(unread):
             warn(problem)

@@ -9,6 +9,7 @@ from qa_plugins.documents.blocks import Block
 from qa_plugins.documents.extraction import read_blocks
 from qa_plugins.documents.index import Changes, File, Index
 from qa_plugins.documents.passages import passages
+from qa_plugins.documents.reports import nothing_to_read
 from qa_plugins.documents.terms import name_words
 from qa_plugins.documents.walking import Found, Skipped, Version, cause_of, stamp_of, walk
 from qa_plugins.errors import InputError
@@ -52,6 +53,13 @@ def update(index: Index, paths: Sequence[str], shown: bool = False) -> Update:
             changes.remove("passage", file.path)
             changes.remove("file", file.path)
             counts["removed"] += bool(file.passages)
+        # An index is emptied when its own files have gone, but not by a mistaken path.
+        if (
+            index.folder
+            and not total
+            and (not counts["removed"] or any(map(os.path.exists, known)))
+        ):
+            raise nothing_to_read(paths, sorted(skipped))
     return Update(counts, total, sorted(skipped))
 
 

@@ -67,7 +67,7 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], list[Block
             # A line that introduces a list goes with the list.
             lead = [held.pop()] if len(held) > 1 and _introduces(held[-1], block) else []
             yield trail, held
-            held, length = lead, sum(len(each.text) for each in lead)
+            held, length = lead, _length(lead)
         if block.level is None:
             held.append(block)
             length, bare = length + len(block.text) + 2, False
@@ -82,9 +82,15 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], list[Block
                 block = block._replace(text=both)
             else:
                 yield trail[:-1], [last]
+        elif bare and _length([*trail, block]) > _TITLE_LENGTH:  # passages will not carry them all
+            yield trail[:-1], trail[-1:]
         trail, bare = [*outer, block], True
     if held or bare:
         yield (trail, held) if held else (trail[:-1], trail[-1:])
+
+
+def _length(blocks: list[Block]) -> int:
+    return sum(len(block.text) for block in blocks)
 
 
 def _introduces(last: Block, block: Block) -> bool:
@@ -115,7 +121,7 @@ def _passage(trail: list[Block], blocks: list[Block]) -> Passage:
         for outer, inner in zip(trail, [*trail[1:], None], strict=False)
         if not (inner and outer.level == 0 and inner.text in outer.text)  # a title, said again
     ]
-    while len(headings) > 1 and sum(len(each.text) for each in headings) > _TITLE_LENGTH:
+    while len(headings) > 1 and _length(headings) > _TITLE_LENGTH:
         del headings[len(headings) > 2]  # the document's own title goes last
     text, body, pages = "", 0, list[tuple[int, int]]()
     for number, block in enumerate([*headings, *blocks]):

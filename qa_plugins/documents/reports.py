@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from qa_plugins.documents.extraction import UNKNOWN, suffix
+from qa_plugins.documents.printing import printable
 from qa_plugins.documents.walking import Skipped
 from qa_plugins.errors import InputError
 
@@ -17,17 +18,13 @@ def described(skipped: Iterable[Skipped]) -> Iterator[str]:
         if cause == UNKNOWN:
             unknown[suffix(source)].append(source)
         else:
-            yield f"{_name(source)}: {cause}"
+            yield printable(f"{source}: {cause}")
     for ending, sources in unknown.items():
-        yield from (f"{_name(source)}: {UNKNOWN}" for source in sources[:_UNKNOWN_NAMED])
+        yield from (f"{printable(source)}: {UNKNOWN}" for source in sources[:_UNKNOWN_NAMED])
         if more := sources[_UNKNOWN_NAMED:]:
-            yield f"{len(more):,} more {_name(ending) or 'such'} files"
+            yield f"{len(more):,} more {printable(ending) or 'such'} files"
 
 
 def nothing_to_read(paths: Sequence[str], skipped: Iterable[Skipped]) -> InputError:
-    where = ", ".join(map(_name, paths[:3])) + ", ..." * (len(paths) > 3)
+    where = ", ".join(map(printable, paths[:3])) + ", ..." * (len(paths) > 3)
     return InputError("\n".join([f"no document could be read in {where}", *described(skipped)]))
-
-
-def _name(path: str) -> str:
-    return path if path.isprintable() else ascii(path)

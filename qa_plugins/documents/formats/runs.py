@@ -47,8 +47,9 @@ def _without_margins(pages: Sequence[list[Run]]) -> Iterator[list[Run]]:
 def _margin(runs: list[Run], page: int) -> Iterator[tuple[Run, set[tuple]]]:
     """The first and last lines, with keys that are equal where only the page's number differs."""
     bands = _bands(runs)
-    for band in (*bands[:1], *bands[-1:]):
-        if len(band) > 3 and len(bands) > 1:  # a table's row
+    for band, inner in ((bands[0], bands[1]), (bands[-1], bands[-2])) if bands[1:] else ():
+        apart = abs(band[0].bottom - inner[0].bottom) > 1.5 * band[0].size
+        if len(band) > 3 or not apart:  # a table's row, or a paragraph's line
             continue
         for run in band:
             height, numbers = round(run.bottom), list(re.finditer(r"\d{1,6}", run.text[:200]))
