@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qa_plugins.datasets.scoring import Outcome, sweep
+from qa_plugins.datasets.scoring import Outcome
 
 _EDGE = 1e-9
 _IDENTITY = (1.0, 1.0, 0.0, 0.0)  # the weights under which confidence is the model's probability
-_MOST_WITHHELD = 0.05  # of a file that has only answerable questions
-_MARGIN = 1e-3  # keeps s off a question's own score, which rounding could then tip
-_RIDGE = 1.0  # holds a fit on a handful of questions near the uncalibrated values
+_DRAG = 1.0  # the questions' worth of F1 that it takes to move s by a factor of e
+_RIDGE = 1.0  # holds a fit on a handful of questions near the values that it started from
 
 
 class CalibrationFeatures(NamedTuple):
@@ -52,8 +51,8 @@ class Calibration(NamedTuple):
         return 1.0 if score == -math.inf else _sigmoid(self.sharpness * (self.log_factor - score))
 
     def _inputs(self, features: CalibrationFeatures, answered: bool) -> tuple[float, ...]:
-        doubt = self.no_answer_probability(features.score)
-        chance = (1 - doubt) * math.exp(features.log_share) if answered else doubt
+        no_answer = self.no_answer_probability(features.score)
+        chance = (1 - no_answer) * math.exp(features.log_share) if answered else no_answer
         return _beta_inputs(chance, features.log_share)
 
     def confidence(self, features: CalibrationFeatures, answered: bool) -> float:
@@ -71,42 +70,49 @@ class Calibration(NamedTuple):
         outcomes: Sequence[Outcome],
         fit_factor: bool = True,
     ) -> "Calibration":
+        """Each value moves only as far as the questions support. s needs both kinds of them."""
         kept = [pair for pair in zip(questions, outcomes, strict=True) if pair[0].score > -math.inf]
         if not kept:
             return self
         questions, outcomes = zip(*kept, strict=True)
         result, kinds = self, {outcome.answerable for outcome in outcomes}
         scores = [features.score for features in questions]
-        if kinds == {True} and fit_factor:
-            # The best F1 would be never to abstain, so these only show when s is too high.
-            ceiling = sorted(scores)[int(len(scores) * _MOST_WITHHELD)] - _MARGIN
-            result = self._replace(log_factor=min(self.log_factor, ceiling))
-        elif len(kinds) == 2 and self.log_factor > -math.inf:
-            log_factor = _best_log_factor(scores, outcomes) if fit_factor else self.log_factor
+        if len(kinds) == 2 and self.log_factor > -math.inf:
+            log_factor = self.log_factor
+            if fit_factor:
+                log_factor = _supported_log_factor(log_factor, scores, outcomes)
             margins = [(log_factor - score,) for score in scores]
-            (sharpness,) = _logistic(margins, [not each.answerable for each in outcomes], (1.0,))
+            unanswerable = [not each.answerable for each in outcomes]
+            (sharpness,) = _logistic(margins, unanswerable, (self.sharpness,))
             result = self._replace(log_factor=log_factor, sharpness=max(sharpness, 0.01))
         # Both are fitted on every question, so they hold wherever the user moves the threshold.
         return result._replace(
             answering=_logistic(
                 [result._inputs(features, True) for features in questions],
                 [outcome.answering.exact for outcome in outcomes],
-                _IDENTITY,
+                self.answering,
             ),
             abstaining=_logistic(
                 [result._inputs(features, False) for features in questions],
                 [outcome.abstaining.exact for outcome in outcomes],
-                _IDENTITY,
+                self.abstaining,
             ),
         )
 
 
-def _best_log_factor(scores: Sequence[float], outcomes: Sequence[Outcome]) -> float:
-    """The cut with the best F1, halfway between two scores. Of equal cuts, the nearest to s = 1."""
-    doubts, totals = zip(*sweep(outcomes, [-score for score in scores], "f1"), strict=True)
-    edges = [doubts[1] - 1, *doubts[1:], doubts[-1] + 1]
-    cuts = [-(low + high) / 2 for low, high in zip(edges, edges[1:], strict=False)]
-    return max(zip(totals, cuts, strict=True), key=lambda cut: (round(cut[0], 9), -abs(cut[1])))[1]
+def _supported_log_factor(
+    start: float, scores: Sequence[float], outcomes: Sequence[Outcome]
+) -> float:
+    """The cut whose gain in F1 over `start` is greatest, less its standard error and the drag."""
+    levels, places = np.unique(scores, return_inverse=True)
+    changes = np.array([each.abstaining.f1 - each.answering.f1 for each in outcomes])
+    # Cut i lies halfway between two scores, and withholds the i lowest.
+    totals, squares = (np.append(0, np.bincount(places, x).cumsum()) for x in (changes, changes**2))
+    cuts = np.array([levels[0] - 0.5, *(levels[1:] + levels[:-1]) / 2, levels[-1] + 0.5])
+    now = levels.searchsorted(start)
+    cuts[now] = start
+    worth = totals - np.sqrt(np.abs(squares - squares[now])) - _DRAG * np.abs(cuts - start)
+    return float(cuts[worth.argmax()])
 
 
 def _logistic(

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,14 +9,10 @@ from typing import Any
 from allennlp.common import Params
 from allennlp.common.params import parse_overrides, with_overrides
 
-from qa_plugins.archives.layout import INITIAL_WEIGHTS
 from qa_plugins.archives.packing import settings
 from qa_plugins.commands.common import MODEL_HELP, Command
 from qa_plugins.commands.train import refuse_existing_run, run_training
-from qa_plugins.datasets.reading import read_examples
 from qa_plugins.downloads import downloaded, is_url
-from qa_plugins.errors import InputError
-from qa_plugins.writing import replacing
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,25 +44,19 @@ def _vector_source(config: dict[str, Any]) -> str | None:
 
 def _run(args: argparse.Namespace) -> None:
     from qa_plugins.backends.opening import opened
-    from qa_plugins.training.finetuning import finetuning_config, prepare_run
+    from qa_plugins.training.finetuning import finetuning_config, prepare_run, remove_working_files
 
-    folder = Path(args.serialization_dir)
+    folder = Path(args.serialization_dir).expanduser()
     refuse_existing_run(folder, args)
-    if not (args.recover and (folder / INITIAL_WEIGHTS).exists()):
-        for name in (args.model, args.train_file, args.dev_file):
-            if Path(name).resolve().is_relative_to(folder.resolve()):
-                raise InputError(f"{name} is inside {folder}, which would be replaced. Change -s.")
-        read_examples(args.dev_file)  # refused now rather than after the vectors are read
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with opened(args.model, cuda_device=-1) as base, replacing(folder.resolve()) as draft:
-            config = finetuning_config(base, args.train_file, args.dev_file)
-            config = with_overrides(config, parse_overrides(args.overrides))
-            prepare_run(base, args.train_file, _vector_source(base.config), draft)
-            Params(config).to_file(str(draft / "config.json"))
-            if args.force and folder.exists():
-                shutil.rmtree(folder)
-    args.recover, args.force = True, False
-    run_training(Params.from_file(folder / "config.json"), args)
+    with opened(args.model, cuda_device=-1) as base:
+        config = finetuning_config(base, args.train_file, args.dev_file)
+        run_training(
+            Params(with_overrides(config, parse_overrides(args.overrides))),
+            args,
+            lambda new: prepare_run(base, args.train_file, _vector_source(base.config), new),
+            reads=[args.model],
+        )
+    remove_working_files(folder)
 
 
 COMMAND = Command(

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 import torch
+import torch.distributed as dist
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import DataLoader, DatasetReader, Instance
 from allennlp.data.fields import TensorField
-from more_itertools import chunked
+from more_itertools import chunked, interleave_longest
 from overrides import override
 
 from qa_plugins.answering.reader import Reader, reporting
@@ -21,9 +22,10 @@ from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
 from qa_plugins.modules.identity import fingerprint
 from qa_plugins.training.loader import WindowLoader, worker
+from qa_plugins.training.mixing import Source
 
 # One row for each of the teacher's best spans. A span's score is its log-odds against no answer.
-OPINION = np.dtype(
+SOFT_LABEL = np.dtype(
     [("context", np.int32), ("start", np.int32), ("end", np.int32), ("score", np.float32)]
 )
 _SPANS_KEPT = 20
@@ -36,7 +38,8 @@ class DistillingLoader(WindowLoader):
     """Targets are `teacher_weight` parts the teacher's distribution, and the rest the gold span.
 
     Questions without answers, here or in `unlabelled_data_path`, learn from the teacher alone. So
-    do the `neighbours` extra copies of each question, on the paragraphs next to its own.
+    do the `neighbours` extra copies of each question, on the paragraphs next to its own. Without
+    `teacher_abstains`, the labels alone say whether there is an answer, and the teacher only where.
     """
 
     def __init__(
@@ -52,6 +55,8 @@ class DistillingLoader(WindowLoader):
         training: bool = True,
         max_negative_windows: int = 4,
         batches_per_epoch: int | None = None,
+        mix: list[Source] | None = None,
+        teacher_abstains: bool = True,
     ) -> None:
         if not (0 < teacher_weight <= 1 and temperature > 0 and neighbours >= 0):
             raise ConfigurationError(
@@ -59,26 +64,31 @@ class DistillingLoader(WindowLoader):
             )
         self._teacher_weight, self._temperature = teacher_weight, temperature
         self._unlabelled_path, self._neighbours = unlabelled_data_path, neighbours
+        self._teacher_abstains = teacher_abstains
         super().__init__(
-            reader, data_path, batch_size, training, max_negative_windows, batches_per_epoch
+            reader, data_path, batch_size, training, max_negative_windows, batches_per_epoch, mix
         )
         examples = [windows[0].example for windows in self._questions]
         with torch.random.fork_rng(devices=[]):  # the student starts as it would without a teacher
-            self._opinions = dict(zip(examples, opinions(teacher, examples), strict=True))
+            self._soft_labels = dict(zip(examples, soft_labels(teacher, examples), strict=True))
         for windows in self._questions:
             if windows[0].example.answers is None:
                 for window in windows:  # so that negative windows are capped, as labelled ones are
                     window.target = self._best_place(window) or NO_ANSWER
 
     @override
+    def _read(self, path: str | None) -> list[Example]:
+        return read_examples(path or self._data_path, labelled=False)[: self.reader.max_instances]
+
+    @override
     def _examples(self) -> list[Example]:
-        examples = read_examples(self._data_path, labelled=False)[: self.reader.max_instances]
+        examples = super()._examples()
         if self._unlabelled_path:
             examples += read_examples(self._unlabelled_path, labelled=False)
         return [*examples, *with_neighbours(examples, self._neighbours)]
 
     def _best_place(self, window: Window) -> tuple[int, int] | None:
-        for context, start, end, _ in self._opinions[window.example][:1].tolist():
+        for context, start, end, _ in self._soft_labels[window.example][:1].tolist():
             if context == window.context_index:
                 return window.covering(start, end)
         return None
@@ -86,13 +96,19 @@ class DistillingLoader(WindowLoader):
     def distribution(self, window: Window) -> np.ndarray:
         """(2, window length): the probabilities of each start and each end."""
         places, scores = [NO_ANSWER], [0.0]
-        for context, start, end, score in self._opinions[window.example].tolist():
+        for context, start, end, score in self._soft_labels[window.example].tolist():
             if context == window.context_index and (place := window.covering(start, end)):
                 places.append(place)
                 scores.append(score)
+        labelled = window.example.answers is not None and window.target != NO_TARGET
+        if labelled and not self._teacher_abstains:
+            if window.target == NO_ANSWER or len(places) == 1:
+                places, scores = [window.target], [0.0]
+            else:
+                places, scores = places[1:], scores[1:]
         weights = np.exp((np.array(scores) - max(scores)) / self._temperature)
         weights /= weights.sum()
-        if window.example.answers is not None and window.target != NO_TARGET:
+        if labelled:
             places.append(window.target)
             weights = np.append(weights * self._teacher_weight, 1 - self._teacher_weight)
         sides = [
@@ -121,9 +137,22 @@ def with_neighbours(examples: Sequence[Example], copies: float) -> Iterator[Exam
             yield Example(example.question, passages[index], id=example.id, place=example.place)
 
 
-def opinions(teacher: str, examples: Sequence[Example]) -> list[np.ndarray]:
+def soft_labels(teacher: str, examples: Sequence[Example]) -> list[np.ndarray]:
+    """Each worker labels its share of the questions, on its own device."""
+    rank, workers = worker()
+    if workers == 1:
+        return _stored_labels(teacher, examples, None)
+    device = torch.cuda.current_device() if dist.get_backend() == "nccl" else -1
+    shares: list[list[np.ndarray]] = [[]] * workers
+    dist.all_gather_object(shares, _stored_labels(teacher, examples[rank::workers], device))
+    return list(interleave_longest(*shares))
+
+
+def _stored_labels(
+    teacher: str, examples: Sequence[Example], cuda_device: int | None
+) -> list[np.ndarray]:
     """Stored as they are made, so an interrupted run, or another student, does not pay again."""
-    with opened(teacher) as (reader, config, _, model, _):
+    with opened(teacher, cuda_device) as (reader, config, _, model, _):
         identity = fingerprint(model, config["dataset_reader"], config["model"])
         store = Store(f"teacher-{identity}", max_gigabytes=50)
         found: list[np.ndarray] = []
@@ -131,7 +160,7 @@ def opinions(teacher: str, examples: Sequence[Example]) -> list[np.ndarray]:
             for group in chunked(examples, _SAVED_EVERY):
                 keys = [digest(example.question, *example.contexts) for example in group]
                 values = store.fetch(keys, partial(_ask, reader, group))
-                found += [np.frombuffer(value, OPINION) for value in values]
+                found += [np.frombuffer(value, SOFT_LABEL) for value in values]
                 bar.n = len(found)  # stored questions count too
     return found
 
@@ -153,5 +182,5 @@ def _ask(reader: Reader, examples: list[Example], chosen: list[int]) -> list[byt
         if ranked and offset == -np.inf:
             offset = ranked[0][1] - _CERTAIN
         rows = [(*place, score - offset) for place, score in ranked]
-        answers.append(np.array(rows, OPINION).tobytes())
+        answers.append(np.array(rows, SOFT_LABEL).tobytes())
     return answers

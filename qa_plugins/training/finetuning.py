@@ -9,20 +9,29 @@ from typing import Any
 from allennlp.data import Vocabulary
 
 from qa_plugins.answering.featurizers.words import spellings
-from qa_plugins.archives.layout import ASSETS, INITIAL_WEIGHTS
+from qa_plugins.archives.layout import ASSETS, BEST_WEIGHTS, INITIAL_WEIGHTS
 from qa_plugins.archives.tensors import save_tensors
 from qa_plugins.backends.opening import Opened
 from qa_plugins.data.vectors import NONE
 from qa_plugins.data.vocabulary import CHARACTERS, MIN_COUNT, WORDS, count_items, words_to_know
+from qa_plugins.datasets.reading import read_examples
 from qa_plugins.modules.embedders.characters import CharacterEmbedder
 from qa_plugins.modules.embedders.sieve import SieveEmbedder
 from qa_plugins.modules.embedders.transformer import TransformerEmbedder
 from qa_plugins.modules.embedders.words import WordEmbedder
 from qa_plugins.training.loader import WindowLoader
+from qa_plugins.training.negatives import negatives_lacking
 
 
 def finetuning_config(base: Opened, train: str, dev: str) -> dict[str, Any]:
-    """The model and its reader, under a short and gentle schedule."""
+    """The model and its reader, under a short and gentle schedule that has to beat its start.
+
+    A reader that sees only answerable questions forgets how to abstain, so negatives are mined.
+    """
+    lacking = [negatives_lacking(read_examples(path)) for path in (train, dev)]
+    mixes = [{"mix": [{"negatives": n}]} if n and base.model.abstains else {} for n in lacking]
+    # Refusing mined questions must not make up for missing the user's own.
+    keeping = {"type": "qa_beat_the_start", "no_worse": ["HasAns_f1"] if mixes[1] else []}
     modules = base.model.modules()
     pretrained = any(
         isinstance(each, TransformerEmbedder | SieveEmbedder)
@@ -35,17 +44,29 @@ def finetuning_config(base: Opened, train: str, dev: str) -> dict[str, Any]:
         "vocabulary": {"type": "qa_vectors"},  # read from the run folder
         "train_data_path": train,
         "validation_data_path": dev,
-        "data_loader": {"type": "qa_windows", "batch_size": 16, "training": True},
-        "validation_data_loader": {"type": "qa_windows"},
+        "data_loader": {"type": "qa_windows", "batch_size": 16, "training": True} | mixes[0],
+        "validation_data_loader": {"type": "qa_windows"} | mixes[1],
         "trainer": {
             "type": "qa_trainer",
             "num_epochs": 3,
             "grad_norm": 1.0 if pretrained else 5.0,
-            "optimizer": {"type": "adam", "lr": 2e-5 if pretrained else 3e-4},
+            "optimizer": {"type": "adam", "lr": _pretrained_rate(base) if pretrained else 3e-4},
             "learning_rate_scheduler": {"type": "linear_with_warmup", "warmup_steps": 0},
-            "callbacks": [{"type": "tensorboard"}],
+            "callbacks": [{"type": "tensorboard"}, keeping],
         },
     }
+
+
+def _pretrained_rate(base: Opened) -> float:
+    """Narrow transformers need higher rates: 2e-5 at BERT's width, and 8e-5 at MiniLM's."""
+    return min(2e-5 * (768 / base.model.embedder.get_output_dim()) ** 2, 8e-5)
+
+
+def remove_working_files(folder: Path) -> None:
+    """Once a run has its archive, these are several times the same weights."""
+    for pattern in ("checkpoint_*.th", INITIAL_WEIGHTS, BEST_WEIGHTS):
+        for path in folder.glob(pattern):
+            path.unlink()
 
 
 def save_model_files(base: Opened, folder: Path) -> None:

@@ -24,6 +24,7 @@ from qa_plugins.datasets.examples import Example
 from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
 from qa_plugins.memory import collector_paused
+from qa_plugins.training.mixing import Source, mixed
 from qa_plugins.training.prefetching import prefetched, useful_workers
 
 
@@ -37,7 +38,7 @@ class WindowLoader(DataLoader):
     """Without `training`, it gives every window of every question exactly once.
 
     With it, batches are shuffled, windows with nothing to learn are left out, and a question keeps
-    at most `max_negative_windows` that lack its answer.
+    at most `max_negative_windows` that lack its answer. `mix` draws questions from several files.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class WindowLoader(DataLoader):
         training: bool = False,
         max_negative_windows: int = 4,
         batches_per_epoch: int | None = None,
+        mix: list[Source] | None = None,
     ) -> None:
         if not isinstance(reader, SquadReader):
             raise ConfigurationError("the qa_windows loader needs the qa_squad dataset reader")
@@ -60,7 +62,7 @@ class WindowLoader(DataLoader):
                 raise ConfigurationError(f"{name} ({value}) must be at least 1")
         self.reader, self.batch_size, self.training = reader, batch_size, training
         self._data_path, self._max_negatives = data_path, max_negative_windows
-        self._batches_per_epoch = batches_per_epoch
+        self._batches_per_epoch, self._mix = batches_per_epoch, mix
         self._seed = torch.initial_seed()
         self._epoch = self._skip = 0
         self._vocab: Vocabulary | None = None
@@ -69,7 +71,10 @@ class WindowLoader(DataLoader):
         self._length: dict[bool, int] = {}
 
     def _examples(self) -> list[Example]:
-        return read_examples(self._data_path)[: self.reader.max_instances]
+        return mixed(self._mix, self._read, self._seed) if self._mix else self._read(None)
+
+    def _read(self, path: str | None) -> list[Example]:
+        return read_examples(path or self._data_path)[: self.reader.max_instances]
 
     def _instance(self, window: Window) -> Instance:
         return self.reader.instance(window)

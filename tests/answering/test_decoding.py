@@ -1,6 +1,7 @@
 import math
 import random
 
+import numpy as np
 import pytest
 
 from qa_plugins.answering.answers import decide
@@ -62,20 +63,25 @@ def test_calibration_holds_on_new_questions():
     assert error(fitted) < 0.04 < 0.1 < error(Calibration())
 
 
-@pytest.mark.parametrize(("lowest", "golds"), [(0, ["Bo"]), (-200, []), (200, [])])
-def test_questions_of_one_kind_leave_a_sound_s_alone(lowest, golds):
+@pytest.mark.parametrize(("lowest", "golds"), [(0, ["Bo"]), (-200, ["Bo"]), (-200, []), (200, [])])
+def test_questions_of_one_kind_leave_s_alone(lowest, golds):
     readings = [CalibrationFeatures(lowest + step, 0) for step in range(100)]
     assert Calibration(1.5).fitted(readings, [judge("Bo", golds)] * 100).log_factor == 1.5
 
 
-def test_answerable_questions_lower_an_s_that_would_withhold_their_answers():
-    readings, outcomes = (
-        [CalibrationFeatures(-step, 0) for step in range(100)],
-        [judge("Bo", ["Bo"])] * 100,
-    )
-    fitted = Calibration(1.5).fitted(readings, outcomes)
-    assert sum(fitted.no_answer_probability(each.score) < 0.5 for each in readings) == 95
-    assert Calibration(1.5).fitted(readings, outcomes, fit_factor=False).log_factor == 1.5
+@pytest.mark.parametrize(("wrongly_answered", "moves"), [(0, False), (2, False), (12, True)])
+def test_s_moves_only_on_evidence_and_no_further_than_it(wrongly_answered, moves):
+    scores = [*[-5] * 6, *[3.5] * wrongly_answered, *[3.7] * 16]
+    outcomes = [judge("Bo", ["Bo"] * (score == 3.7)) for score in scores]
+    fitted = Calibration(2.0).fitted([CalibrationFeatures(each, 0) for each in scores], outcomes)
+    assert fitted.log_factor == pytest.approx(3.6 if moves else 2.0)
+
+
+def test_a_few_questions_do_not_undo_a_fitted_confidence():
+    fitted, (readings, outcomes) = Calibration().fitted(*simulated(0)), simulated(1)
+    again = fitted.fitted(readings[:3], outcomes[:3])
+    shifts = [again.confidence(r, True) - fitted.confidence(r, True) for r in readings]
+    assert np.abs(shifts).mean() < 0.15
 
 
 def test_the_metric_takes_plain_answers_and_rewards_a_right_abstention():

@@ -1,0 +1,1 @@
+"""Registrable ways to vary training examples."""
