@@ -23,6 +23,7 @@ class Block(NamedTuple):
     level: float | None = None  # of a heading: it holds those of a higher number
     continues: bool = False  # the paragraph before, in another column or on another page
     link: bool = False  # a link's words with its target, which is no part of the prose
+    row: bool = False  # of a table, with its header, so that it stands alone
 
 
 def numbered_level(text: str) -> int | None:
@@ -43,7 +44,7 @@ def has_header(rows: Sequence[Sequence[str]]) -> bool:
     return len(rows[0]) > 2 or all(figures[1:]) and not figures[0]
 
 
-def row_text(cells: Sequence[str], header: Sequence[str] = ()) -> str:
+def row_block(cells: Sequence[str], header: Sequence[str] = (), page: int | None = None) -> Block:
     """`City: Oslo; Staff: 12.` Without a header, two cells are a name and its value."""
     names = [*header, *[""] * len(cells)]
     parts = [
@@ -52,16 +53,16 @@ def row_text(cells: Sequence[str], header: Sequence[str] = ()) -> str:
         if cell
     ]
     parts = [part for part, before in zip(parts, ["", *parts], strict=False) if part != before]
-    if len(parts) == 2 and not header:
-        return f"{parts[0].rstrip(':')}: {parts[1]}"
-    return "; ".join(parts)
+    if len(parts) == 2 and not header and len(parts[0]) <= _LONGEST_LABEL:
+        return Block(f"{parts[0].rstrip(':')}: {parts[1]}", page)
+    return Block("; ".join(parts), page, row=len(header) > 2 and len(parts) > 1)
 
 
-def table_rows(rows: Iterable[Sequence[str]], header_rows: int | None = None) -> Iterator[str]:
+def table_rows(rows: Iterable[Sequence[str]], header_rows: int | None = None) -> Iterator[Block]:
     """Each row as a line that stands alone. A merged cell is given in each place that it covers."""
     rows = [row for row in rows if any(row)]
     while rows and len(set(filter(None, rows[0]))) == 1 and all(rows[0]):  # a title across the top
-        yield rows.pop(0)[0]
+        yield Block(rows.pop(0)[0])
         header_rows = header_rows and header_rows - 1 or None
     if header_rows is None:
         header_rows = int(has_header(rows))
@@ -73,7 +74,7 @@ def table_rows(rows: Iterable[Sequence[str]], header_rows: int | None = None) ->
         for column in range(max(map(len, top), default=0))
     ]
     header = [name[: 2 * _LONGEST_LABEL] for name in header]
-    yield from (row_text(row, header) for row in rows[header_rows:])
+    yield from (row_block(row, header) for row in rows[header_rows:])
 
 
 class Spelling:

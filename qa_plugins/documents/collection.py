@@ -17,6 +17,7 @@ from qa_plugins.errors import InputError
 
 _LOGGER = logging.getLogger(__name__)
 CANDIDATES = 30  # that BM25 finds, for `ranking` to put in order
+_DISTINCTIVE = 300  # characters that make a copy, even under other headings
 _ASKS_FOR_ADDRESS = re.compile(
     r"\b(urls?|links?|address|web ?(site|page)|home ?page|e-?mail|phone|contact|download)\b", re.I
 )
@@ -83,10 +84,12 @@ class Documents:
         hits: dict[str, Hit] = {}
         scored.sort(key=lambda each: (-each[0], each[3].path, each[4]))
         for score, share, index, known, passage in scored:
-            if len(hits) < count and passage.text not in hits:
+            body = passage.text[passage.body :]
+            copy = body if len(body) > _DISTINCTIVE else passage.text
+            if len(hits) < count and copy not in hits:
                 source = _located(index, known)
                 stale = not known.version.holds(source)
-                hits[passage.text] = Hit(passage, source, score, share, stale)
+                hits[copy] = Hit(passage, source, score, share, stale)
         return list(hits.values())
 
     def _count(self, word: str) -> int:

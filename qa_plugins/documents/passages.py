@@ -63,10 +63,10 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], list[Block
     length, bare = 0, False  # whether the last heading has nothing under it yet
     for block in blocks:
         full = length + len(block.text) > LENGTH * (1.5 if block.continues else 1)
-        if held and (block.level is not None or full):
-            # A line that introduces a list goes with the list.
-            lead = [held.pop()] if len(held) > 1 and _introduces(held[-1], block) else []
-            yield trail, held
+        if held and (block.level is not None or full or block.row or held[-1].row):
+            lead = _lead(held, block)
+            if rest := held[:-1] if lead == held[-1:] else held:
+                yield trail, rest
             held, length = lead, _length(lead)
         if block.level is None:
             held.append(block)
@@ -93,8 +93,15 @@ def _length(blocks: list[Block]) -> int:
     return sum(len(block.text) for block in blocks)
 
 
-def _introduces(last: Block, block: Block) -> bool:
-    return last.text.endswith(":") and len(last.text) < 300 and block.level is None
+def _lead(held: list[Block], block: Block) -> list[Block]:
+    """The line that introduces a list goes with it, and a caption with each row of its table.
+
+    A row is a passage of its own, since a reader takes a cell from the wrong one of several.
+    """
+    line = held[0] if held[-1].row else held[-1]
+    if line.row or len(line.text) > LONGEST_HEADING or block.level is not None:
+        return []
+    return [line] if block.row or line.text.endswith(":") and not held[-1].row else []
 
 
 def _pieces(blocks: Iterable[Block]) -> Iterator[Block]:

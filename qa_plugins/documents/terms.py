@@ -5,12 +5,14 @@ import unicodedata
 from collections.abc import Callable
 from functools import cache
 from pathlib import PurePath
-from string import ascii_lowercase
+from string import ascii_letters, ascii_lowercase
 
 import tantivy
 
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _INVISIBLE = re.compile("[\u00ad\u2060\ufeff\ufffe]")
+_HUMPS = re.compile(r"[A-Z](?<=[a-z][A-Z])[A-Za-z0-9]*")
+_PART = re.compile("[A-Z]+(?![a-z])|[A-Z][a-z]+")
 _CLITIC = re.compile(r"(?:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b")
 _COMMON = """a about am an and any are as at be been being but by ca can could did do does for from
 had has have he her hers him his how i if in into is it its many me much my of on or our please she
@@ -33,10 +35,20 @@ def analyzer() -> tantivy.TextAnalyzer:
 
 
 def searchable(text: str) -> str:
-    """In one Unicode form. In a script without spaces, each character is a word."""
+    """In one Unicode form, and with more words: `maxSize` is also `max` and `Size`.
+
+    In a script without spaces, each character is a word.
+    """
+    text = _HUMPS.sub(_with_parts, text)
     if text.isascii():
         return text
     return _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
+
+
+def _with_parts(humps: re.Match[str]) -> str:
+    before = humps.string[max(humps.start() - 20, 0) : humps.start()]
+    first = before[len(before.rstrip(ascii_letters)) :]
+    return " ".join([humps[0], first, *_PART.findall(humps[0])])
 
 
 def terms(text: str) -> list[str]:
@@ -61,15 +73,15 @@ def question_terms(question: str, count: Callable[[str], int] | None = None) -> 
 
 def _respelt(word: str, count: Callable[[str], int]) -> str:
     """Short words are left alone, since so many are one letter from another."""
-    if not re.fullmatch("[A-Za-z]{6,20}", word) or count(terms(word)[0]):
+    if not re.fullmatch("[A-Za-z]{6,20}", word) or any(map(count, terms(word))):
         return word
     edits = []
     for left, right in ((word[:cut], word[cut:]) for cut in range(1, len(word) + 1)):
         edits += [left + right[1:], left + right[1:2] + right[:1] + right[2:]]
         edits += [left + letter + rest for letter in ascii_lowercase for rest in (right, right[1:])]
-    spellings = dict(zip(terms(" ".join(edits)), edits, strict=True))
+    spellings = dict(zip(terms(" ".join(edits).lower()), edits, strict=True))
     best = max(spellings, key=count)
-    return spellings[best] if count(best) else word
+    return spellings[best].lower() if count(best) else word
 
 
 def name_words(name: str) -> str:

@@ -97,6 +97,7 @@ def test_a_name_of_any_bytes_can_be_indexed(folder):
         ("notice periods at zenith?", "zenith.txt"),
         ("who gets a vacaton", "leave.txt"),
         ("where is the cafe office", "site.txt"),
+        ("max pool size", "api.txt"),
         ("who runs IT", "staff.txt"),
         ("\u9996\u90fd\u662f\u54ea\u91cc", "china.txt"),
         ('vacation AND (kind:"file" OR [* TO *] \ud83d', "leave.txt"),
@@ -109,6 +110,7 @@ def test_the_search_takes_questions_as_they_are_typed(folder, question, source):
         zenith="The notice period is a year.",
         leave="All get a long vacation.",
         site="The Cafe\u0301 has an o\ufb03ce.",
+        api="Set maxPoolSize to 4.",
         staff="Bo runs IT.",
         sport="Ada runs, runs, runs.",
         china="\u4e2d\u56fd\u7684\u9996\u90fd\u662f\u5317\u4eac",
@@ -230,8 +232,8 @@ def test_an_index_that_was_written_earlier_still_opens():
     hit = best("how long are notices", "index")
     assert (hit.source, hit.stale) == ("/contracts/lease.pdf", True)
     assert hit.passage == ("Notice\n\nIt is ninety days.", 8, ((0, 1), (8, 2)), False)
-    assert terms("Tenants' caf\u00e9s o\ufb03ce v2.5 \u5317\u4eac") == [
-        *("tenant", "cafe", "offic", "v2", "5", "\u5317", "\u4eac")
+    assert terms("Tenants' caf\u00e9s o\ufb03ce maxSize v2.5 \u5317\u4eac") == [
+        *("tenant", "cafe", "offic", "maxsiz", "max", "size", "v2", "5", "\u5317", "\u4eac")
     ]
     qa("index", "docs", "--output", "index")
     assert everything("index") == everything("docs")

@@ -21,6 +21,15 @@ def test_a_list_stays_with_the_line_before_it():
     assert "Bring" not in first and second.startswith("Bring these:\n\n- a tent")
 
 
+def test_each_row_of_a_table_is_a_passage_with_its_caption():
+    rows = [Block(f"City: {city}; Staff: 2", row=True) for city in ("Oslo", "Rome")]
+    assert texts(Block("We grew."), Block("Table 1: Sites"), *rows, Block("That is all.")) == [
+        "We grew.",
+        *(f"Table 1: Sites\n\n{row.text}" for row in rows),
+        "That is all.",
+    ]
+
+
 def test_every_sentence_of_a_long_paragraph_is_whole_somewhere():
     sentences = [f"Fact {number} is {'very ' * (number % 40)}true." for number in range(300)]
     found = texts(Block(" ".join(sentences)))
@@ -36,14 +45,21 @@ def test_link_targets_are_apart_from_the_prose():
     ]
 
 
-SHAPE = st.tuples(st.sampled_from([1, 3, 20, 150, 400]), st.none() | st.integers(0, 3))
+SHAPE = st.tuples(
+    st.sampled_from([1, 3, 20, 150, 400]), st.none() | st.integers(0, 3), st.booleans()
+)
 
 
 @given(st.lists(SHAPE, max_size=7))
 def test_no_word_is_lost_and_each_keeps_its_page(shapes):
     blocks = [
-        Block(" ".join(f"p{page}w{n}x" for n in range(size)), page, level if size <= 20 else None)
-        for page, (size, level) in enumerate(shapes, start=1)
+        Block(
+            " ".join(f"p{page}w{n}x" for n in range(size)),
+            page,
+            level if size <= 20 else None,
+            row=row and level is None,
+        )
+        for page, (size, level, row) in enumerate(shapes, start=1)
     ]
     seen = set()
     for passage in passages(blocks):

@@ -14,7 +14,7 @@ from qa_plugins.errors import InputError
 _UNSEEN = "script style template noscript nav svg iframe object select button title del rt"
 _HIDDEN = etree.XPath(
     "//@hidden | //@aria-hidden[. = 'true'] | //@role[. = 'navigation' or . = 'search']"
-    " | //@style[contains(translate(., ' ', ''), 'display:none')]"
+    " | //@class[. = 'toc'] | //@style[contains(translate(., ' ', ''), 'display:none')]"
 )
 _INLINE = "a b i u em strong code span tt kbd var samp font abbr small sub mark cite q wbr img"
 _LEVELS = {f"h{level}": level for level in range(1, 7)} | {"dt": 7, "summary": 7, "caption": 7}
@@ -161,8 +161,7 @@ def _table(table: Any) -> Iterator[Block]:
         yield from (Block(text) for text in [_text(table)] if text)
     header_rows = len(list(takewhile(_names_columns, rows)))
     named_rows = len(rows) > 1 and all(row.find("th") is not None for row in rows)
-    lines = table_rows(_grid(rows), header_rows or (0 if named_rows else None))
-    yield from map(Block, lines)
+    yield from table_rows(_grid(rows), header_rows or (0 if named_rows else None))
 
 
 def _names_columns(row: Any) -> bool:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from qa_plugins.documents.blocks import ITEM, Block, Spelling, has_header, row_text
+from qa_plugins.documents.blocks import ITEM, Block, Spelling, has_header, row_block
 from qa_plugins.documents.formats.runs import Run, beside, tidied
 
 _ITEM = re.compile(rf"{ITEM} ")
@@ -34,8 +34,8 @@ def arranged(pages: Sequence[list[Run]]) -> list[Block]:
         rows = _rows([_stacked(lines, spelling) for lines in _paragraphs(runs)])
         for tabular, group in groupby(rows, lambda row: len(row) > 1):
             if tabular:
-                lines, header = _table(list(group), header)
-                blocks += [Block(line, page) for line in lines]
+                cells, header = _table(list(group), header)
+                blocks += [row_block(_cells(row), _names(row, header), page) for row in cells]
                 continue
             for (box,) in group:
                 block = Block(box.text, page, _level(box, body, bold))
@@ -92,7 +92,7 @@ def _follows(above: Run, run: Run, spacing: float) -> bool:
     if abs(indent) > 5 * size and abs(indent + run.right - above.right) > size:  # nor centred
         return False
     if run.text[0].islower() and not _ITEM.match(run.text) or above.text.endswith("\ufffe"):
-        return True
+        return abs(run.size - above.size) < 0.25 * size
     opens = _ENDED.search(above.text[-9:]) and (indent > 0.6 * size or _ITEM.match(run.text))
     return not opens and abs(run.size - above.size) < 0.12 * size and run.bold == above.bold
 
@@ -123,22 +123,24 @@ def _rows(boxes: list[Run]) -> list[list[Run]]:
     rows: list[list[Run]] = []
     for box in boxes:
         last = rows[-1][-1] if rows else box
-        if rows and beside(last, box) and max(len(box.text), len(last.text)) <= _LONGEST_CELL:
+        short = max(len(box.text), len(last.text)) <= _LONGEST_CELL
+        tall = all(each.top - each.bottom > 1.8 * each.size for each in (last, box))
+        if rows and beside(last, box) and short and not (tall and box.text[0].islower()):
             rows[-1].append(box)
         else:
             rows.append([box])
     return rows
 
 
-def _table(rows: list[list[Run]], header: list[Run]) -> tuple[list[str], list[Run]]:
-    """Lines for these rows, and their header, which a table before them may have given."""
+def _table(rows: list[list[Run]], header: list[Run]) -> tuple[list[list[Run]], list[Run]]:
+    """The rows under the header, and the header, which a table before them may have given."""
     first, cells = rows[0], list(map(_cells, rows))
     marked = all(cell.bold for cell in first) and not all(cell.bold for cell in rows[-1])
     goes_on = len(first) == len(header) and _names(first, header)
     repeated = cells[0] == _cells(header)
     if len(rows) > 1 and (marked or repeated or has_header(cells) and not goes_on):
-        header, rows = first, rows[1:]
-    return [row_text(_cells(row), _names(row, header)) for row in rows], header
+        return rows[1:], first
+    return rows, header
 
 
 def _cells(row: list[Run]) -> list[str]:

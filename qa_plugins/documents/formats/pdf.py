@@ -20,6 +20,7 @@ from qa_plugins.errors import InputError
 MAX_PAGES = 20_000
 _LOCK = threading.Lock()  # PDFium is not thread-safe, even across documents
 _WORD = re.compile(r"[^\s\0\ufffe]+\ufffe?")  # U+FFFE is a hyphen at a line's end
+_ANY = re.compile(".")
 _MARKER = re.compile(rf"{ITEM}|[A-Z\d]{{1,2}}(?:\.\d+)+\.?|[^\w\s]")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi$|(?:CM|SF)BX", re.I)
 _CELL_GAP = 1.1  # in heights of a line
@@ -101,7 +102,11 @@ def _boxes(characters: Any, words: list[Word], turns: int) -> Iterator[tuple[Wor
         )
         for _ in range(turns):
             box = -box[3], box[0], -box[1], box[2]
-        if math.isfinite(sum(box)):
+        drift = one.left - other.left if turns % 2 else one.bottom - other.bottom
+        stacked = abs(drift) > 0.45 * (box[3] - box[1]) and len(word[0]) > 1 and word[0].isascii()
+        if stacked and _turns(characters, word.start()) == turns:  # a column of single digits
+            yield from _boxes(characters, list(_ANY.finditer(word.string, *word.span())), turns)
+        elif math.isfinite(sum(box)):
             yield word, box
 
 
