@@ -16,16 +16,19 @@ def option(parser: argparse.ArgumentParser, name: str) -> argparse.Action:
     return next(action for action in parser._actions if action.dest == name)
 
 
-def with_plugins(command: Run) -> Run:
-    """Imports the user's plugins first, but not all of AllenNLP and allennlp-models."""
+def import_users_plugins() -> None:
+    """But not all of AllenNLP and allennlp-models, which load when a config names a part."""
+    for plugin in discover_plugins():
+        try:
+            importlib.import_module(plugin)
+        except ModuleNotFoundError as error:
+            logging.error("Plugin %s could not be loaded: %s", plugin, error)
 
+
+def with_plugins(command: Run) -> Run:
     def run(args: argparse.Namespace) -> None:
         allennlp_logging.FILE_FRIENDLY_LOGGING = getattr(args, "file_friendly_logging", False)
-        for plugin in discover_plugins():
-            try:
-                importlib.import_module(plugin)
-            except ModuleNotFoundError as error:
-                logging.error("Plugin %s could not be loaded: %s", plugin, error)
+        import_users_plugins()
         command(args)
 
     return run

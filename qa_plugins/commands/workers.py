@@ -1,4 +1,4 @@
-"""Brings a user's error back from a spawned worker, where torch would bring only a traceback."""
+"""Our command's spawned workers. A user's error comes back as such, and not as a traceback."""
 
 import functools
 import os
@@ -10,6 +10,7 @@ from typing import Any
 from torch.multiprocessing import ProcessRaisedException, parent_process
 
 from qa_plugins.commands.error_handler import is_users_error
+from qa_plugins.commands.stock import import_users_plugins
 from qa_plugins.errors import InputError
 from qa_plugins.memory import own_process
 from qa_plugins.training.stock import COMMAND_VARIABLE
@@ -28,6 +29,7 @@ def patch_train_worker(train: Any) -> None:
         ours = parent_process() is not None and os.environ.get(COMMAND_VARIABLE)
         if ours:
             own_process()
+            train.import_plugins = import_users_plugins  # which starts seconds sooner
         try:
             return stock(process_rank, params, serialization_dir, *args, **kwargs)
         except Exception as error:

@@ -206,4 +206,8 @@ def test_other_peoples_models_behave_as_without_the_plugin(tmp_path):
     assert "Plugin allennlp_models available" in trained.stderr
     predicted = shell("predict", "run/model.tar.gz", "qa_rows", "--use-dataset-reader", **options)
     assert predicted.stdout.count("prediction: ") == 4
-    assert "accuracy" in shell("evaluate", "run/model.tar.gz", "qa_rows", **options).stderr
+    scores = tmp_path / "scores"
+    allennlp(
+        "evaluate", tmp_path / "run/model.tar.gz", tmp_path / "qa_rows", "--output-file", scores
+    )
+    assert "accuracy" in json.loads(scores.read_text())

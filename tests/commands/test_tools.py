@@ -51,7 +51,7 @@ def test_diff_takes_archives_runs_and_checkpoints(trained, archive, capsys):
 def test_tensorboard_logs_parameter_statistics(tmp_path, sources):
     callback = """ + { batch_size:: 4, trainer+: { callbacks: [{ type: 'tensorboard',
         should_log_parameter_statistics: true, summary_interval: 1,
-        distribution_interval: 1 }] } }"""
+        distribution_interval: 2 }] } }"""
     allennlp(
         "train", small_config(tmp_path, "bidaf", sources, FEW + callback), "-s", tmp_path / "r"
     )

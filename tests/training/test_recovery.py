@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -11,7 +12,7 @@ import torch
 import qa_plugins
 from qa_plugins.training import checkpointer
 from qa_plugins.training.trainer import ReaderTrainer
-from tests.helpers import ALLENNLP, ROWS, allennlp, shell, small_config, write_rows
+from tests.helpers import ALLENNLP, ROWS, allennlp, small_config, write_rows
 
 THREE_EPOCHS = """{ trainer+: { num_epochs: 3, learning_rate_scheduler+: { warmup_steps: 9 },
     checkpointer: { type: 'qa_atomic', save_every_num_batches: 2 } } }"""
@@ -66,7 +67,6 @@ def failing(function, call, error):
     ("owner", "name", "call"),
     [
         (ReaderTrainer, "_step", 1),
-        (ReaderTrainer, "_step", 10),
         (ReaderTrainer, "_validate", 2),
         (checkpointer, "save_tensors", 4),  # between an epoch's best weights and its checkpoint
         (ReaderTrainer, "_finalize_best_model_state", 1),
@@ -79,6 +79,19 @@ def test_recovery_ends_as_an_unbroken_run(tmp_path, monkeypatch, unbroken, owner
         allennlp("train", config, "-s", tmp_path)
     allennlp("train", config, "-s", tmp_path, "--recover")
     assert outcome(tmp_path) == expected
+
+
+def test_a_forced_run_takes_over_after_a_step_and_recovers(
+    tmp_path, monkeypatch, unbroken, trained
+):
+    (config, expected), run = unbroken, shutil.copytree(trained, tmp_path / "run")
+    for call, old_run_stays in ((1, True), (10, False)):
+        with monkeypatch.context() as patch, pytest.raises(SystemExit):
+            patch.setattr(ReaderTrainer, "_step", failing(ReaderTrainer._step, call, SystemExit()))
+            allennlp("train", config, "-s", run, "--force")
+        assert (run / "model.tar.gz").exists() == old_run_stays
+    allennlp("train", config, "-s", run, "--recover")
+    assert outcome(run) == expected
 
 
 def kill_after(pattern, run, *arguments):
@@ -154,7 +167,7 @@ def test_two_workers_count_every_question_once_and_recover(tmp_path, sources):
     changes = """ + { batch_size:: 4, blocks+: { layer_dropout: 0.5 },
         validation_data_loader+: { batch_size: 2 }, distributed: { cuda_devices: [-1, -1] } }"""
     config = small_config(tmp_path, "qanet", sources, THREE_EPOCHS + changes, train, dev)
-    shell("train", config, "-s", tmp_path / "whole")
+    allennlp("train", config, "-s", tmp_path / "whole")
     scores, _ = expected = outcome(tmp_path / "whole")
     allennlp("evaluate", tmp_path / "whole", dev, "--output-file", tmp_path / "scores.json")
     alone = json.loads((tmp_path / "scores.json").read_text())
@@ -162,14 +175,36 @@ def test_two_workers_count_every_question_once_and_recover(tmp_path, sources):
     assert scores["best_validation_f1"] == pytest.approx(alone["f1"])
 
     kill_after("checkpoint_e1_b2.th", tmp_path / "cut", "train", config, "-s", tmp_path / "cut")
-    shell("train", config, "-s", tmp_path / "cut", "--recover")
+    allennlp("train", config, "-s", tmp_path / "cut", "--recover")
     assert outcome(tmp_path / "cut") == expected
+
+
+def test_a_workers_error_ends_in_a_message(tmp_path, sources):
+    config = small_config(tmp_path, "bidaf", sources, "{ distributed: { cuda_devices: [-1, -1] } }")
+    with pytest.raises(SystemExit, match="^error: .*has no setting num_epoch$"):
+        allennlp("train", config, "-s", tmp_path / "run", "-o", '{"trainer.num_epoch": 1}')
+    assert not (tmp_path / "run").exists()
+
+
+def test_every_worker_goes_by_the_first_ones_clock(tmp_path, monkeypatch):
+    saver, saved = checkpointer.AtomicCheckpointer(tmp_path, save_every_num_seconds=0), []
+    monkeypatch.setattr(saver, "save_checkpoint", saved.append)
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    for first_says in (False, True):
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                torch.distributed,
+                "broadcast_object_list",
+                lambda due, says=first_says: due.insert(0, says),
+            )
+            assert saver.maybe_save_checkpoint(None, 0, 1) == first_says == bool(saved)
 
 
 def test_two_nodes(tmp_path, sources):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     setting = f" + {{ distributed: {{ cuda_devices: [-1], num_nodes: 2, primary_port: {port} }} }}"
+    setting += " + { trainer+: { checkpointer+: { save_every_num_seconds: 0.01 } } }"
     config = small_config(tmp_path, "qanet_bidaf", sources, THREE_EPOCHS + setting)
     nodes = [
         subprocess.Popen([*ALLENNLP, "train", config, "-s", tmp_path / rank, "--node-rank", rank])

@@ -4,6 +4,7 @@ import hashlib
 import json
 import subprocess
 import sys
+import tarfile
 from importlib.metadata import version
 
 import pytest
@@ -30,7 +31,8 @@ def test_a_run_records_its_sources_and_is_not_recovered_from_others(tmp_path, so
         tmp_path / "run",
     ]
     allennlp(*command)
-    record = json.loads((tmp_path / "run" / "provenance.json").read_text())
+    with tarfile.open(tmp_path / "run" / "model.tar.gz") as archive:
+        record = json.load(archive.extractfile("provenance.json"))
     for kind, path in (("data", train), ("data", dev), ("vectors", sources.vectors)):
         assert record[kind][str(path)] == hashlib.sha256(path.read_bytes()).hexdigest()
     assert record["versions"]["qa_plugins"] == version("qa_plugins")
