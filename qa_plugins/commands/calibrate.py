@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +12,7 @@ from qa_plugins.archives.packing import pack
 from qa_plugins.commands.common import MODEL_HELP, Command, add_device
 from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
+from qa_plugins.run_files import PROVENANCE
 from qa_plugins.writing import refuse_overwriting
 
 
@@ -33,6 +35,7 @@ def _run(args: argparse.Namespace) -> None:
     from qa_plugins.archives.quantization import dequantized, quantized
     from qa_plugins.backends.opening import opened
     from qa_plugins.training.finetuning import save_model_files
+    from qa_plugins.training.mixing import with_negatives
 
     if args.no_answer_factor is not None and not 0 < args.no_answer_factor < math.inf:
         raise InputError("--no-answer-factor must be a number above 0")
@@ -41,6 +44,14 @@ def _run(args: argparse.Namespace) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with opened(args.model, args.cuda_device) as base, tempfile.TemporaryDirectory() as scratch:
         model = base.model
+        fits_factor = model.abstains and not (args.no_answer_factor or model.no_answer_factor)
+        if fits_factor and all(each.answers for each in examples):
+            given, examples = len(examples), with_negatives(examples)
+            print(
+                f"{args.input_file} has no unanswerable question, so {len(examples) - given:,} "
+                "were made by asking its questions of its other passages",
+                file=sys.stderr,
+            )
         if args.int8:
             model.load_state_dict(dequantized(quantized(model.state_dict())))
         with reporting(base.reader, args.input_file, len(examples)):
@@ -50,6 +61,8 @@ def _run(args: argparse.Namespace) -> None:
         after = metric.get_metric(True, model.calibration)
         save_model_files(base, Path(scratch))
         Path(scratch, "config.json").write_text(json.dumps(base.config, indent=2))
+        if (base.folder / PROVENANCE).exists():
+            shutil.copy(base.folder / PROVENANCE, scratch)
         weights = model.cpu().state_dict()
         pack(Path(scratch), quantized(weights) if args.int8 else weights, target)
     for name in ("exact", "f1", "calibration_error"):

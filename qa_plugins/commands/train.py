@@ -112,8 +112,6 @@ def run_training(
     }
     named = (value for key, value in settings(params.params) if key != "type")
     inputs = [*reads, *(value for value in named if isinstance(value, str))]
-    if args.recover and (folder / "initial.th").exists() and not (folder / "meta.json").exists():
-        Meta.new().to_file(folder / "meta.json")
     try:
         with claimed(folder, args.recover, args.force, inputs) as working:
             if recover := is_run(working):

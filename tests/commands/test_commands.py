@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -136,6 +137,14 @@ def test_evaluate_never_fits_to_its_file_and_calibrate_does(archive, tmp_path):
     assert scores(archive, "--no-answer-threshold", before["best_f1_thresh"])["f1"] > before["f1"]
     allennlp("qa-calibrate", archive, flipped, "--output-file", tmp_path / "new.tar.gz")
     assert scores(tmp_path / "new.tar.gz")["f1"] == pytest.approx(before["best_f1"])
+
+
+def test_calibrating_on_answerable_questions_makes_its_own_negatives(archive, tmp_path, capsys):
+    rows = write_rows(tmp_path / "rows", [row for row in ROWS if row["answers"]])
+    allennlp("qa-calibrate", archive, rows, "--output-file", tmp_path / "new.tar.gz")
+    assert re.search("no unanswerable question, so [1-9]", capsys.readouterr().err)
+    with tarfile.open(tmp_path / "new.tar.gz") as written:
+        assert "provenance.json" in written.getnames()
 
 
 @pytest.mark.parametrize(

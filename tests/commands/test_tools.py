@@ -86,7 +86,7 @@ def test_the_predictor_answers_and_interprets(archive, name):
         assert len(shares) == len(instance[side]) and sum(shares) == pytest.approx(1, abs=1e-4)
 
 
-@pytest.mark.parametrize("experiment", ["bidaf", "transformer", "compact"])
+@pytest.mark.parametrize("experiment", ["bidaf", "transformer", "compact_squad"])
 def test_gradients_are_the_losss_slope(tmp_path, sources, experiment):
     trainer = build(tmp_path, experiment, sources, FEW + " + { trainer+: { callbacks: [] } }")
     predictor = ReaderPredictor(trainer.model, trainer.data_loader.reader)

@@ -8,7 +8,7 @@ from qa_plugins.training.cuda_graphs import padded
 from qa_plugins.training.micro_batches import is_plain
 from tests.helpers import build
 
-REPLAYED = ["bidaf", "qanet", "qanet_xl", "ablations/fusion_plausible", "compact"]
+REPLAYED = ["bidaf", "qanet", "qanet_xl", "ablations/fusion_plausible", "compact_squad"]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
