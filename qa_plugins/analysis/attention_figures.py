@@ -1,81 +1,176 @@
-"""The figures about one question."""
+"""The charts about one question. Passages run down the page, so that a phone can show them."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 
-from qa_plugins.analysis.figures import WIDTH, panels
+from qa_plugins.analysis.charts import Chart, Frame, ems_in, fitted
 from qa_plugins.analysis.inspection import AttentionMap, Inspection
+from qa_plugins.datasets.examples import Example
 
-_PASSAGE_TOKENS = 64  # as many as can be labelled across the page
-_HEAD_TOKENS = 24
-
-
-def _labels(words: Sequence[str]) -> list[str]:
-    return [
-        "".join(filter(str.isprintable, word))[:16] for word in words
-    ]  # XML has no control codes
+_PASSAGE_TOKENS, _QUESTION_TOKENS, _HEAD_TOKENS = 40, 40, 16
+_CELL, _LABEL_EMS = 0.145, 7.6  # inches for a token; the longest label
+_LEFT, _TOP, _RIGHT, _BOTTOM = 1.12, 1.35, 0.1, 0.62
+_START, _END, _DROPPED = "#1f77b4", "#ff7f0e", "#e4d9c5"
+_SCALE = "Darker is more. All panels share one square-root scale."
 
 
-def _stretch(seen: Inspection, count: int) -> np.ndarray:
-    """The no-answer token, and the positions around the likeliest start."""
-    length = len(seen.passage)
-    centre = 1 + int(seen.start[1:].argmax()) if length > 1 else 0
-    first = max(min(centre - count // 2, length - count + 1), 1)
-    return np.array([0, *range(first, min(first + count - 1, length))])
+class Token(NamedTuple):
+    index: int  # among a map's rows or columns
+    text: str
+    dropped: bool = False
 
 
-def _shown(words: list[str], seen: Inspection, count: int) -> np.ndarray:
-    """All of the question that `words` starts with, and a stretch of the passage that ends it."""
-    if words[-len(seen.passage) :] != seen.passage:
-        return np.arange(min(len(words), _PASSAGE_TOKENS))
-    before = len(words) - len(seen.passage)
-    return np.concatenate([np.arange(min(before, count)), before + _stretch(seen, count)])
+class QuestionCharts:
+    def __init__(self, name: str, seen: Inspection, example: Example) -> None:
+        self._name, self._seen = name, seen
+        # A model's own pieces may be bytes, or [UNK], so labels come from the text.
+        context = example.contexts[seen.context_index]
+        self._question = [example.question[start:end] for start, end in seen.question_offsets]
+        self._passage = [seen.passage[0], *(context[start:end] for start, end in seen.offsets[1:])]
+        shown = self._tokens(seen.passage, _PASSAGE_TOKENS)
+        self._key = [("dropped by token pruning", _DROPPED)] * any(each.dropped for each in shown)
+
+    def _tokens(self, words: list[str], count: int) -> list[Token]:
+        """Of `words`: the question, then no-answer and the passage around the likeliest start."""
+        seen, length = self._seen, len(self._passage)
+        if words == seen.question or words[-length:] != seen.passage:
+            return [Token(*each) for each in enumerate(self._question[:count])]
+        before = len(words) - length
+        asked = [Token(*each) for each in enumerate(self._question[: min(before, count // 2)])]
+        centre = 1 + int(seen.start[1:].argmax()) if length > 1 else 0
+        first = max(min(centre - count // 2, length - count + 1), 1)
+        places = 0, *range(first, min(first + count - 1, length))
+        return asked + [Token(before + i, self._passage[i], seen.dropped[i]) for i in places]
+
+    def _side(self, words: list[str]) -> str:
+        texts = {"Question": self._seen.question, "Passage": self._seen.passage}
+        return next((name for name in texts if texts[name] == words), "Question and passage")
+
+    def distributions(self) -> Chart:
+        rows = self._tokens(self._seen.passage, _PASSAGE_TOKENS)
+        shown, places = [each.index for each in rows], np.arange(len(rows))
+
+        def draw(axis: Axes) -> None:
+            axis.barh(places - 0.2, self._seen.start[shown], 0.4, color=_START)
+            axis.barh(places + 0.2, self._seen.end[shown], 0.4, color=_END)
+            dropped = places[[each.dropped for each in rows]]
+            axis.barh(dropped, 1, 1, color=_DROPPED, zorder=0)
+            axis.set(xlim=(0, 1), xticks=[0, 0.25, 0.5, 0.75, 1])
+            axis.xaxis.set_major_formatter("{x:g}")
+            axis.xaxis.tick_top()
+            axis.spines[["top"]].set_visible(True)
+            axis.spines[["bottom"]].set_visible(False)
+            _above(axis, "Probability", 0.26)
+            _label_rows(axis, rows, "Passage")
+
+        return Chart(
+            f"{self._name} start and end",
+            "Where the answer starts and ends",
+            "The reader's probability for each token. The first row stands for having no answer.",
+            [draw],
+            _frame(len(rows), 14)._replace(height=0.55 + _CELL * len(rows), top=0.5, bottom=0.05),
+            [("start", _START), ("end", _END), *self._key],
+        )
+
+    def across(self) -> Chart:
+        maps = self._seen.similarities
+        rows = self._tokens(self._seen.passage, _PASSAGE_TOKENS)
+        columns = self._tokens(self._seen.question, _QUESTION_TOKENS)
+        grids = {each.title: _cut(each.weights.mean(0).T, rows, columns) for each in maps}
+        names = "Passage: attended to", "Question: attending"
+        return Chart(
+            f"{self._name} similarity",
+            "Attention from the question to the passage",
+            f"Each column shares out one question token's attention over the passage. {_SCALE}",
+            _heat_maps(grids, rows, columns, names),
+            _frame(len(rows), len(columns)),
+            self._key,
+        )
+
+    def heads(self, found: AttentionMap) -> Chart:
+        rows, columns = (self._tokens(words, _HEAD_TOKENS) for words in (found.rows, found.columns))
+        grids = {f"Head {n}": _cut(head, rows, columns) for n, head in enumerate(found.weights, 1)}
+        names = f"{self._side(found.rows)}: attending", f"{self._side(found.columns)}: attended to"
+        return Chart(
+            f"{self._name} {found.title}",
+            f"Self-attention: {found.title[:1].lower()}{found.title[1:]}",
+            f"Each row is one token's attention. Some may go to tokens not shown. {_SCALE}",
+            _heat_maps(grids, rows, columns, names),
+            _frame(len(rows), len(columns)),
+        )
 
 
-def _heat(
-    axis: Any, found: AttentionMap, head: int, seen: Inspection, count: int, size: float
-) -> None:
-    rows, columns = (_shown(words, seen, count) for words in (found.rows, found.columns))
-    axis.imshow(
-        found.weights[head][np.ix_(rows, columns)],
-        cmap="Blues",
-        aspect="auto",
-        vmin=0,
-        interpolation="none",
+def _frame(rows: int, columns: int) -> Frame:
+    width, height = _CELL * max(columns, 14), _CELL * max(rows, 11)
+    return Frame(_LEFT + width + _RIGHT, _TOP + height + _BOTTOM, _LEFT, _RIGHT, _TOP, _BOTTOM)
+
+
+def _cut(weights: np.ndarray, rows: Sequence[Token], columns: Sequence[Token]) -> np.ndarray:
+    """A layer that came before the pruning still attends to dropped tokens, so those show."""
+    grid = weights[np.ix_([each.index for each in rows], [each.index for each in columns])]
+    dropped = np.array([each.dropped for each in rows])[:, None] & (grid.max(1) < 1e-20)[:, None]
+    return np.where(dropped, np.nan, grid)
+
+
+def _heat_maps(
+    grids: dict[str, np.ndarray], rows: list[Token], columns: list[Token], names: tuple[str, str]
+) -> list[Any]:
+    peak = max((np.nan_to_num(grid).max() for grid in grids.values()), default=0) or 1
+
+    def draw(title: str, axis: Axes) -> None:
+        colours, scale = colormaps["Blues"].with_extremes(bad=_DROPPED), PowerNorm(0.5, 0, peak)
+        cells = axis.imshow(grids[title], colours, scale, aspect="auto", interpolation="none")
+        axis.spines[:].set(visible=True, color="#b8bfc9")
+        axis.set_xticks([])
+        for place, token in enumerate(columns):
+            _label(
+                axis, token, (place, 1), ("data", "axes fraction"), (0, 3), ha="left", rotation=90
+            )
+        _label_rows(axis, rows, names[0])
+        _above(axis, names[1], _reach(columns), x=1, ha="right")
+        _above(axis, fitted(title, 16), _reach(columns) + 0.19, x=1, ha="right", weight="bold")
+        height = axis.bbox.height / axis.figure.dpi
+        bar = axis.figure.colorbar(
+            cells,
+            axis.inset_axes((0, -0.17 / height, 0.95, 0.09 / height)),
+            orientation="horizontal",
+            ticks=peak * np.linspace(0, 1, 4) ** 2,
+            format="{x:.2g}",
+            label="Share of attention",
+        )
+        bar.ax.tick_params(labelsize=8)
+
+    return [partial(draw, title) for title in grids]
+
+
+def _reach(tokens: Sequence[Token]) -> float:
+    """Inches from the cells to just beyond these labels."""
+    return 0.12 + max(ems_in(fitted(each.text, _LABEL_EMS)) for each in tokens) * 8 / 72
+
+
+def _label_rows(axis: Axes, rows: Sequence[Token], name: str) -> None:
+    axis.set(yticks=[], ylim=(len(rows) - 0.5, -0.5))
+    for place, token in enumerate(rows):
+        _label(axis, token, (0, place), ("axes fraction", "data"), (-3, 0), ha="right")
+    upright = {"rotation": 90, "rotation_mode": "anchor", "ha": "center"}
+    axis.annotate(
+        name, (0, 0.5), (-72 * _reach(rows), 0), "axes fraction", "offset points", **upright
     )
-    axis.set_xticks(range(len(columns)), _labels([found.columns[i] for i in columns]), rotation=90)
-    axis.set_yticks(range(len(rows)), _labels([found.rows[i] for i in rows]))
-    axis.tick_params(length=0, labelsize=size)
 
 
-def distributions(seen: Inspection) -> Figure:
-    figure, (axis,) = panels(1, 2.6)
-    shown = _stretch(seen, _PASSAGE_TOKENS)
-    places = np.arange(len(shown))
-    axis.bar(places - 0.2, seen.start[shown], 0.4, label="Start")
-    axis.bar(places + 0.2, seen.end[shown], 0.4, label="End")
-    axis.set_xticks(places, _labels([seen.passage[i] for i in shown]), rotation=90, fontsize=8)
-    axis.set(ylabel="Probability", xlim=(-1, len(shown)))
-    axis.legend(ncols=2)
-    return figure
+def _label(axis: Axes, token: Token, at: Any, coordinates: Any, gap: Any, **style: Any) -> None:
+    """Anchored at the chart's edge, so that in any font it grows away from the cells."""
+    style |= {"rotation_mode": "anchor", "va": "center_baseline", "size": 8}
+    style |= {"color": "#857657" if token.dropped else "black", "label": f"token {token.index}"}
+    axis.annotate(fitted(token.text, _LABEL_EMS), at, gap, coordinates, "offset points", **style)
 
 
-def similarities(seen: Inspection) -> Figure:
-    height = 1.3 + 0.14 * min(len(seen.question), _PASSAGE_TOKENS)
-    figure, axes = panels(len(seen.similarities), height, columns=1)
-    for axis, found in zip(axes, seen.similarities, strict=True):
-        _heat(axis, found, 0, seen, _PASSAGE_TOKENS, 8)
-        axis.set_title(found.title)
-    return figure
-
-
-def heads(found: AttentionMap, seen: Inspection) -> Figure:
-    count = len(found.weights)
-    figure, axes = panels(count, 5.5, width=WIDTH * 0.6) if count == 1 else panels(count, 2.9)
-    for head, axis in enumerate(axes):
-        _heat(axis, found, head, seen, _HEAD_TOKENS, 8 if count == 1 else 6)
-        axis.set_title(f"Head {head + 1}" if count > 1 else "")
-    return figure
+def _above(axis: Axes, text: str, inches: float, x: float = 0.5, **style: Any) -> None:
+    style = {"ha": "center"} | style
+    axis.annotate(text, (x, 1), (0, 72 * inches), "axes fraction", "offset points", **style)

@@ -1,26 +1,29 @@
 """Assembles the report as one HTML page that needs no other file."""
 
 import base64
-import io
 import math
-import re
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 
-from qa_plugins.analysis import attention_figures, figures
-from qa_plugins.analysis.statistics import Lengths, bootstrap, groupings, question_word
-from qa_plugins.analysis.studies import Study, short_names, study
-from qa_plugins.datasets.alignment import locate
+from qa_plugins.analysis import figures
+from qa_plugins.analysis.attention_figures import QuestionCharts
+from qa_plugins.analysis.charts import Chart
+from qa_plugins.analysis.error_list import error_list
+from qa_plugins.analysis.statistics import Lengths, difference, estimates, groupings, is_unspaced
+from qa_plugins.analysis.studies import MEASURES, Study, named_models, study, sweep_summaries
+from qa_plugins.datasets.alignment import absent_answers
 from qa_plugins.datasets.examples import Example
 from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
+
+
+class Report(NamedTuple):
+    page: str
+    charts: list[Chart]
 
 
 def build_report(
@@ -28,51 +31,43 @@ def build_report(
     data: str,
     question_ids: Sequence[str] = (),
     cuda_device: int | None = None,
-    figure_folder: Path | None = None,
-    figure_format: str = "png",
-) -> str:
+) -> Report:
     examples = read_examples(data, labelled=bool(models))
     chosen = _chosen(examples, question_ids, data) if models else []
-    names = short_names(models)
-    studies = [
-        study(*pair, examples, chosen, cuda_device) for pair in zip(models, names, strict=True)
-    ]
-    lengths = Lengths.of(examples)
+    studies = [study(*pair, examples, chosen, cuda_device) for pair in named_models(models)]
+    lengths, charts = Lengths.of(examples), []
 
-    def image(figure: Figure, name: str) -> str:
-        if figure_folder is not None:
-            figure_folder.mkdir(parents=True, exist_ok=True)
-            figure.savefig(
-                figure_folder / f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[:150]}.{figure_format}",
-                dpi=150,
-            )
-        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
-        return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    def images(chart: Chart) -> list[str]:
+        charts.append(chart)
+        encoded = (base64.b64encode(svg).decode() for svg in chart.svg_panels())
+        return [f"data:image/svg+xml;base64,{each}" for each in encoded]
 
-    loader = jinja2.FileSystemLoader(Path(__file__).with_name("page"))
-    template = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
-    ).get_template("report.html")
-    with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing|No artists with labels|Matplotlib currently does not"
-        )
-        return template.render(
-            data=Path(data).name,
-            examples=examples,
-            passages=len({each.contexts for each in examples}),
-            unanswerable=sum(each.answers == () for each in examples),
-            unlabelled=sum(each.answers is None for each in examples),
-            lengths=lengths,
-            groupings=groupings(examples, lengths),
-            studies=studies,
-            table=_score_table(studies, examples),
-            errors=_errors(studies, examples),
-            chosen=[(examples.index(each), each) for each in chosen],
-            figures=figures,
-            attention_figures=attention_figures,
-            image=image,
-        )
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["counted"] = lambda n, noun: f"{n:,} {noun}{'s' * (n != 1)}"
+    page = environment.get_template("report.html").render(
+        data=Path(data.partition("?")[0] if "://" in data else data).name,  # a query may hold a key
+        questions=len(examples),
+        passages=len({context for each in examples for context in each.contexts}),
+        labelled=sum(each.answers is not None for each in examples),
+        unanswerable=sum(each.answers == () for each in examples),
+        absent=absent_answers(examples),
+        unspaced=is_unspaced(examples),
+        lengths=lengths,
+        groupings=groupings(examples, lengths),
+        studies=studies,
+        table=[_scores(each, studies[0], examples) for each in studies],
+        sweeps=sweep_summaries(models),
+        errors=error_list(studies, examples),
+        chosen=[(examples.index(each), each) for each in chosen],
+        figures=figures,
+        QuestionCharts=QuestionCharts,
+        images=images,
+    )
+    return Report(page, charts)
 
 
 def _chosen(examples: list[Example], ids: Sequence[str], data: str) -> list[Example]:
@@ -86,56 +81,14 @@ def _chosen(examples: list[Example], ids: Sequence[str], data: str) -> list[Exam
     return [by_id[name] for name in dict.fromkeys(ids)]
 
 
-def _score_table(studies: Sequence[Study], examples: list[Example]) -> list[dict[str, Any]]:
-    rows = []
-    for each in studies:
-        values = each.by_question()
-        values = np.column_stack([values, values[:, 1] - studies[0].by_question()[:, 1]])
-        cells = list(zip(values.mean(0), *bootstrap(values, examples), strict=True))
-        factor = math.exp(min(each.log_factor, 700))
-        rows.append(
-            {
-                "name": each.name,
-                "cells": cells[:3],
-                "gain": cells[3],
-                "scores": each.scores,
-                "s": factor,
-            }
-        )
-    return rows
-
-
-def _errors(studies: Sequence[Study], examples: list[Example]) -> dict[str, Any]:
-    """Each passage is stored once, and the page's script marks the spans."""
-    passages: dict[str, int] = {}
-    rows = []
-    for model, each in enumerate(studies):
-        for example, answer, (_, outcome, _) in zip(
-            examples, each.answers, each.judged, strict=True
-        ):
-            if outcome.score.exact:
-                continue
-            kind = "Wrong span" if outcome.score.f1 == 0 else "Partly right"
-            if outcome.answered != outcome.answerable:
-                kind = (
-                    "Answered an unanswerable question" if outcome.answered else "Abstained wrongly"
-                )
-            numbers = [passages.setdefault(text, len(passages)) for text in example.contexts]
-            gold = locate(example.answers or (), example.contexts)
-            rows.append(
-                {
-                    "model": model,
-                    "kind": kind,
-                    "word": question_word(example.question),
-                    "id": example.id,
-                    "question": example.question,
-                    "golds": list(dict.fromkeys(text for text, _ in example.answers or ())),
-                    "answer": answer.answer,
-                    "confidence": round(answer.confidence, 2),
-                    "passage": numbers[0],
-                    "gold": gold and [numbers[gold.context_index], gold.start, gold.end],
-                    "predicted": answer.answer
-                    and [numbers[answer.context_index or 0], answer.start, answer.end],
-                }
-            )
-    return {"models": [each.name for each in studies], "passages": list(passages), "rows": rows}
+def _scores(own: Study, first: Study, examples: list[Example]) -> dict[str, Any]:
+    values, f1 = own.by_question(), MEASURES.index("F1")
+    answered = np.flatnonzero([j.outcome.answerable and j.outcome.answered for j in own.judged])
+    return {
+        "name": own.name,
+        "all": estimates(values, examples),
+        "answered": estimates(values[answered, :2], [examples[index] for index in answered]),
+        "answered_count": len(answered),
+        "s": math.exp(min(own.log_factor, 700)),
+        "gain": difference(values[:, f1] - first.by_question()[:, f1], examples),
+    }

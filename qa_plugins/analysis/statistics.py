@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qa_plugins.data.tokenizers import WordTokenizer
+from qa_plugins.answering.words import WordSplitter
 from qa_plugins.datasets.examples import Example
 
 _RESAMPLES = 1000
+_FEWEST_DIFFERENCES = 6  # with fewer, even all in one direction is chance over 5% of the time
 _QUESTION_WORD = re.compile(
     r"\b(how many|how much|what|which|who|when|where|why|how)(?:m|se)?\b", re.I
 )
@@ -25,9 +26,9 @@ class Lengths(NamedTuple):
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Lengths":
-        split, counts, words = WordTokenizer().split, {}, []
+        split, counts, words = WordSplitter().split, {}, []
         for source in dict.fromkeys(source for each in examples for source in each.contexts):
-            words.append(np.fromiter(map(len, split(source).words), np.int16))
+            words.append(np.fromiter(map(len, split(source).words), np.int32))
             counts[source] = len(words[-1])
         return cls(
             np.array([sum(map(counts.__getitem__, each.contexts)) for each in examples]),
@@ -49,12 +50,19 @@ def groupings(examples: Sequence[Example], lengths: Lengths) -> dict[str, dict[s
     words = np.array([question_word(each.question) for each in examples])
     by_word = {str(word): words == word for word in np.unique(words)}
     answers = {"none": lengths.answer == 0} | _ranges(lengths.answer, [1, 2, 3, 5, 10])
-    return {
+    ways = {
         "Question word": dict(sorted(by_word.items(), key=lambda group: -group[1].sum())),
-        "Answer tokens": {name: mask for name, mask in answers.items() if mask.any()},
-        "Question tokens": _ranges(lengths.question, [0, 8, 12, 16]),
-        "Context tokens": _ranges(lengths.context, [0, 100, 150, 200, 400, 2000]),
+        "Tokens in the answer": {name: mask for name, mask in answers.items() if mask.any()},
+        "Tokens in the question": _ranges(lengths.question, [0, 8, 12, 16]),
+        "Tokens in the passage": _ranges(lengths.context, [0, 100, 150, 200, 400, 2000]),
     }
+    return {name: groups for name, groups in ways.items() if len(groups) > 1}
+
+
+def is_unspaced(examples: Sequence[Example]) -> bool:
+    """As Chinese and Thai are written."""
+    text = "".join(each.contexts[0][:1000] for each in examples[:1000])
+    return len(text.split()) < len(text) / 15
 
 
 def _ranges(values: np.ndarray, edges: list[int]) -> dict[str, np.ndarray]:
@@ -63,6 +71,40 @@ def _ranges(values: np.ndarray, edges: list[int]) -> dict[str, np.ndarray]:
         name = str(low) if high == low + 1 else f"{low}-{high - 1}"
         groups = {name: (low <= values) & (values < high)} | groups
     return {name: mask for name, mask in groups.items() if mask.any()}
+
+
+class Estimate(NamedTuple):
+    """A mean, and its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class Difference(NamedTuple):
+    estimate: Estimate
+    questions: int  # on which the two differ
+    is_clear: bool
+
+
+def estimates(scores: np.ndarray, examples: Sequence[Example]) -> list[Estimate]:
+    """For each column of scores from 0 to 100, if there are any rows."""
+    if not examples:
+        return []
+    # Resampling finds no spread where all are right, or all wrong. This is the binomial bound.
+    unseen = 100 * (1 - 0.025 ** (1 / len(examples)))
+    return [
+        Estimate(mean, 100 - unseen if mean == 100 else low, unseen if mean == 0 else high)
+        for mean, low, high in zip(scores.mean(0), *bootstrap(scores, examples), strict=True)
+    ]
+
+
+def difference(gains: np.ndarray, examples: Sequence[Example]) -> Difference:
+    """From one reader's gain over another on each question."""
+    (low,), (high,) = bootstrap(gains[:, None], examples)
+    differing = int(np.count_nonzero(gains))
+    is_clear = differing >= _FEWEST_DIFFERENCES and not low <= 0 <= high
+    return Difference(Estimate(gains.mean(), low, high), differing, is_clear)
 
 
 def bootstrap(values: np.ndarray, examples: Sequence[Example]) -> np.ndarray:

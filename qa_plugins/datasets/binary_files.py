@@ -9,8 +9,6 @@ from qa_plugins.datasets import labels, layouts, tables
 from qa_plugins.datasets.examples import BadRow
 from qa_plugins.errors import MAX_ROW_CHARACTERS, InputError, require
 
-PARQUET = b"PAR1"
-WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods; .xls, and any with a password
 _MAX_CELLS = 20_000_000
 
 

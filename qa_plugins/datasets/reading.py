@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from qa_plugins.datasets import binary_files
-from qa_plugins.datasets.delimited import delimited_rows
 from qa_plugins.datasets.examples import BadRow, Example
 from qa_plugins.datasets.json_files import json_values, peek_filled
 from qa_plugins.datasets.layouts import example_from, rows_in
@@ -17,6 +15,8 @@ from qa_plugins.errors import InputError
 from qa_plugins.files import open_bytes, seekable
 from qa_plugins.memory import collector_paused
 
+_PARQUET = b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods; .xls, and any with a password
 _PROBLEMS_SHOWN = 10
 _PROBLEMS_COUNTED = 10_000
 
@@ -85,13 +85,20 @@ def _rows(location: str, needs_context: bool) -> Iterator[tuple[Example | BadRow
 
 def _values(stream: io.BufferedReader, name: str, needs_context: bool) -> Iterator[tuple[Any, str]]:
     start = stream.peek(4)[:4]
-    if start == binary_files.PARQUET:
-        return binary_files.parquet_rows(seekable(stream, name), name)
-    if start in binary_files.WORKBOOKS:
-        return binary_files.workbook_rows(seekable(stream, name), name, needs_context)
+    if start in (_PARQUET, *_WORKBOOKS):
+        from qa_plugins.datasets.binary_files import parquet_rows, workbook_rows
+
+        file = seekable(stream, name)
+        return (
+            parquet_rows(file, name)
+            if start == _PARQUET
+            else workbook_rows(file, name, needs_context)
+        )
     first, lines = peek_filled(lines_of(stream, name))
     if first.startswith(("{", "[")):
         return json_values(lines, name)
+    from qa_plugins.datasets.delimited import delimited_rows
+
     return delimited_rows(lines, name, needs_context) if first else iter(())
 
 
