@@ -33,8 +33,6 @@ class QuestionCharts:
         context = example.contexts[seen.context_index]
         self._question = [example.question[start:end] for start, end in seen.question_offsets]
         self._passage = [seen.passage[0], *(context[start:end] for start, end in seen.offsets[1:])]
-        shown = self._tokens(seen.passage, _PASSAGE_TOKENS)
-        self._key = [("dropped by token pruning", _DROPPED)] * any(each.dropped for each in shown)
 
     def _tokens(self, words: list[str], count: int) -> list[Token]:
         """Of `words`: the question, then no-answer and the passage around the likeliest start."""
@@ -75,7 +73,7 @@ class QuestionCharts:
             "The reader's probability for each token. The first row stands for having no answer.",
             [draw],
             _frame(len(rows), 14)._replace(height=0.55 + _CELL * len(rows), top=0.5, bottom=0.05),
-            [("start", _START), ("end", _END), *self._key],
+            [("start", _START), ("end", _END), *_key(rows)],
         )
 
     def across(self) -> Chart:
@@ -83,6 +81,11 @@ class QuestionCharts:
         rows = self._tokens(self._seen.passage, _PASSAGE_TOKENS)
         columns = self._tokens(self._seen.question, _QUESTION_TOKENS)
         grids = {each.title: _cut(each.weights.mean(0).T, rows, columns) for each in maps}
+        # An export and its twin in torch may prune a few tokens apart, so go by the map itself.
+        for grid in grids.values() if any(self._seen.dropped) else ():
+            unseen = grid.max(1) < 1e-20
+            grid[unseen] = np.nan
+            rows = [row._replace(dropped=gone) for row, gone in zip(rows, unseen, strict=True)]
         names = "Passage: attended to", "Question: attending"
         return Chart(
             f"{self._name} similarity",
@@ -90,7 +93,7 @@ class QuestionCharts:
             f"Each column shares out one question token's attention over the passage. {_SCALE}",
             _heat_maps(grids, rows, columns, names),
             _frame(len(rows), len(columns)),
-            self._key,
+            _key(rows),
         )
 
     def heads(self, found: AttentionMap) -> Chart:
@@ -106,16 +109,17 @@ class QuestionCharts:
         )
 
 
+def _key(rows: Sequence[Token]) -> list[tuple[str, str]]:
+    return [("dropped by token pruning", _DROPPED)] * any(each.dropped for each in rows)
+
+
 def _frame(rows: int, columns: int) -> Frame:
     width, height = _CELL * max(columns, 14), _CELL * max(rows, 11)
     return Frame(_LEFT + width + _RIGHT, _TOP + height + _BOTTOM, _LEFT, _RIGHT, _TOP, _BOTTOM)
 
 
 def _cut(weights: np.ndarray, rows: Sequence[Token], columns: Sequence[Token]) -> np.ndarray:
-    """A layer that came before the pruning still attends to dropped tokens, so those show."""
-    grid = weights[np.ix_([each.index for each in rows], [each.index for each in columns])]
-    dropped = np.array([each.dropped for each in rows])[:, None] & (grid.max(1) < 1e-20)[:, None]
-    return np.where(dropped, np.nan, grid)
+    return weights[np.ix_([each.index for each in rows], [each.index for each in columns])]
 
 
 def _heat_maps(

@@ -19,7 +19,7 @@ BLOCKS = ["Embedding encoder, question", "Embedding encoder, passage"]
             ["Attention flow", *BLOCKS, "Model encoder, question", "Model encoder, passage"],
         ),
         ("fusion", ["Low level", "High level", "Full level", "After fusion"]),
-        ("compact", ["Last layer, all heads", "Last layer, question"]),
+        ("compact_squad", ["Last layer, all heads", "Last layer, question"]),
     ],
 )
 def test_attention_is_caught_only_on_request(untrained, experiment, titles):

@@ -53,10 +53,22 @@ def report(tmp_path_factory, trained, untrained):
     return folder / "report.html"
 
 
-@pytest.fixture
-def opened(report, page):
+@pytest.fixture(scope="module")
+def loaded(report, browser):
+    """Its figures take seconds to load, so tests share one phone-sized page."""
+    page, problems = browser.new_page(viewport={"width": 390, "height": 700}), []
+    page.on("pageerror", lambda error: problems.append(error))
     page.goto(report.as_uri())
-    return page
+    yield page
+    page.close()
+    assert problems == []
+
+
+@pytest.fixture
+def opened(loaded):
+    loaded.fill("#search", "")
+    loaded.select_option("#model", "")
+    return loaded
 
 
 def panels(page, name):
@@ -72,7 +84,8 @@ def labels(svg):
 # Each image's text, as the browser lays it out: its size on the screen, and whether it is inside.
 MEASURE = """images => images.flatMap(image => {
     const bytes = Uint8Array.from(atob(image.src.split(",")[1]), each => each.charCodeAt(0));
-    const parsed = new DOMParser().parseFromString(new TextDecoder().decode(bytes), "image/svg+xml");
+    const xml = new TextDecoder().decode(bytes);
+    const parsed = new DOMParser().parseFromString(xml, "image/svg+xml");
     const svg = document.body.appendChild(parsed.documentElement);
     const box = svg.getBoundingClientRect(), scale = image.width / svg.viewBox.baseVal.width;
     const texts = [...svg.querySelectorAll("text")].map(text => {
