@@ -17,9 +17,9 @@ from qa_plugins.archives.layout import (
     WEIGHTS,
 )
 from qa_plugins.archives.unpacking import check_version, unpacked  # noqa: F401
-from qa_plugins.compat.registry import is_ours
 from qa_plugins.downloads import downloaded
 from qa_plugins.errors import InputError
+from qa_plugins.registry import is_ours
 from qa_plugins.run_files import PROVENANCE
 from qa_plugins.writing import replacing
 

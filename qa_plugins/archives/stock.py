@@ -14,8 +14,8 @@ from qa_plugins.archives.layout import (
 )
 from qa_plugins.archives.packing import pack, read_config, uses_plugin, whole_weights
 from qa_plugins.archives.unpacking import find_archive, unpacked
-from qa_plugins.compat.registry import opening_archive
 from qa_plugins.errors import InputError
+from qa_plugins.registry import opening_archive
 
 
 def patch_archival(module: Any) -> None:

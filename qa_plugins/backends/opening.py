@@ -17,11 +17,11 @@ from qa_plugins.answering.reader import Reader
 from qa_plugins.archives.packing import read_config
 from qa_plugins.archives.unpacking import HUB_PREFIX, find_archive, is_hugging_face, unpacked
 from qa_plugins.backends.pytorch import torch_reader
-from qa_plugins.compat.registry import is_ours
 from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.device import default_cuda_device
 from qa_plugins.errors import InputError, OtherModelError
 from qa_plugins.models.span import SpanModel
+from qa_plugins.registry import is_ours
 
 
 class Opened(NamedTuple):

@@ -36,6 +36,9 @@ def settings_of(model: SpanModel) -> dict[str, tuple[nn.Module, str]]:
 def traced(model: SpanModel, example: Arrays) -> onnx.ModelProto:
     """`example` should be the longest window. `model` is of no other use afterwards."""
     prepare_for_export(model)
+    for module in model.modules():
+        if getattr(module, "_supports_sdpa", False):  # transformers' attention, in a form to fuse
+            module.set_attn_implementation("sdpa")
     inputs = {name: torch.from_numpy(array) for name, array in example.items()}
     inputs |= {key: torch.tensor(float(getattr(*at))) for key, at in settings_of(model).items()}
     stream = io.BytesIO()
