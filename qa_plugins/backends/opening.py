@@ -18,7 +18,7 @@ from qa_plugins.archives.packing import read_config
 from qa_plugins.archives.unpacking import HUB_PREFIX, find_archive, is_hugging_face, unpacked
 from qa_plugins.backends.pytorch import torch_reader
 from qa_plugins.data.dataset_reader import SquadReader
-from qa_plugins.device import default_cuda_device
+from qa_plugins.device import chosen_cuda_device
 from qa_plugins.errors import InputError, OtherModelError
 from qa_plugins.models.span import SpanModel
 from qa_plugins.registry import is_ours
@@ -60,7 +60,7 @@ def opened(
     weights_file: str | None = None,
 ) -> Iterator[Opened]:
     name = os.fspath(model)
-    cuda_device = default_cuda_device() if cuda_device is None else cuda_device
+    cuda_device = chosen_cuda_device(cuda_device)
     check_for_gpu(cuda_device)
     if is_hugging_face(name):
         if weights_file is not None:

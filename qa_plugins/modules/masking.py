@@ -38,5 +38,4 @@ class _Reverse(torch.autograd.Function):
 def reverse_rows(states: Tensor, mask: Tensor) -> Tensor:
     """Reverses the real tokens of each row, and leaves the padding on the right."""
     steps = torch.arange(mask.size(1), device=mask.device)
-    positions = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)
-    return (_Reverse.apply if states.requires_grad else take_positions)(states, positions)
+    return _Reverse.apply(states, torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps))

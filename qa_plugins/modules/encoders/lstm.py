@@ -38,21 +38,25 @@ class BiLstm(Encoder):
         self._dropout = Dropout(dropout, dropout_across_time)
         # Runs the two directions, when there are no gradients. A back end may give it threads.
         self.map_directions: Callable[..., Iterable[Tensor]] = map
+        self._reverse: Callable[[Tensor, Tensor], Tensor] = reverse_rows
 
     def prepare_for_export(self) -> None:
-        self.map_directions = map
+        self.map_directions, self._reverse = map, lambda states, mask: states.flip(1)
 
     @override
     def is_bidirectional(self) -> bool:
         return True
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        """(batch, length, input_dim) to (batch, length, 2 x hidden_dim), with zeros at padding."""
         dtype = active_dtype(inputs)
         states = inputs.to(dtype)
         run = self.map_directions if states.is_cpu and not torch.is_grad_enabled() else map
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
-            ahead, behind = run(_run, [(forwards, states), (backwards, reverse_rows(states, mask))])
-            states = self._dropout(torch.cat([ahead, reverse_rows(behind, mask)], -1))
+            ahead, behind = run(
+                _run, [(forwards, states), (backwards, self._reverse(states, mask))]
+            )
+            states = self._dropout(torch.cat([ahead, self._reverse(behind, mask)], -1))
         return states * mask[..., None].to(dtype)
 
 
