@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from qa_plugins.archives.layout import MANIFEST
 
+WINDOW = "dataset_reader.window"
+
 
 class Manifest(NamedTuple):
     calibration: list[float]  # `Calibration.flat`
@@ -15,7 +17,7 @@ class Manifest(NamedTuple):
     vocabulary: dict[str, list[str]]  # by namespace
     # What can change without a new graph, under the keys of the config: how passages are cut
     # into windows, and the numbers that the graph takes as inputs.
-    settings: dict[str, float | None]
+    settings: dict[str, Any]
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -33,7 +35,9 @@ class Manifest(NamedTuple):
             kinds = (int, float) if isinstance(self.settings.get(key), float) else (int,)
             if key not in self.settings or type(value) not in kinds or not value >= 0:
                 return None
-        return self._replace(settings=self.settings | changes)
+        settings = self.settings | changes
+        longer = settings[WINDOW] > self.settings[WINDOW]  # than the graph was checked on
+        return None if longer else self._replace(settings=settings)
 
     def write(self, folder: Path) -> None:
         (folder / MANIFEST).write_text(json.dumps(self._asdict()))

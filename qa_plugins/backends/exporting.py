@@ -16,10 +16,10 @@ from qa_plugins.answering.featurizers.features import needs_tags
 from qa_plugins.answering.reader import Reader
 from qa_plugins.answering.spans import Logits, best_spans
 from qa_plugins.answering.windows import Window
-from qa_plugins.archives.layout import ASSETS
+from qa_plugins.archives.layout import ASSETS, GRAPH, GRAPH_WEIGHTS
 from qa_plugins.archives.manifest import Manifest
 from qa_plugins.archives.packing import new_archive
-from qa_plugins.backends.graph_weights import save_graph
+from qa_plugins.backends.graph_weights import overwrite, save_graph
 from qa_plugins.backends.onnx import onnx_reader, window_arrays
 from qa_plugins.backends.opening import Opened
 from qa_plugins.backends.text_parts import FEATURIZERS, SPLITTERS, WINDOW_SETTINGS
@@ -83,15 +83,24 @@ def export(source: Opened, target: Path, int8: bool = False) -> dict[str, Differ
     return differences
 
 
+def save_recalibrated(source: Opened, target: Path) -> None:
+    """Copies the export that `source` came from, with the calibration that its model has now."""
+    model, described = source.model, ["config.json", PROVENANCE, "vocabulary", ASSETS, GRAPH]
+    with new_archive(target, source.folder, described) as folder:
+        Manifest.read(source.folder)._replace(calibration=model.calibration.flat()).write(folder)
+        shutil.copyfile(source.folder / GRAPH_WEIGHTS, folder / GRAPH_WEIGHTS)
+        overwrite(folder / GRAPH_WEIGHTS, "calibration_values", model.calibration_values)
+
+
 def _windows(reader: Reader) -> list[Window]:
-    """Real questions, on passages from no token to a full window."""
-    examples = read_examples(str(_SAMPLE))
+    """Real questions and passages, from the shortest that there can be to a full window."""
+    examples, window = read_examples(str(_SAMPLE)), reader.windower.window
     text = " ".join(dict.fromkeys(each.contexts[0] for each in examples))
-    words = text.split() * (reader.windower.window // len(text.split()) + 1)
-    passages = ["", "Bo", *(" ".join(words[:n]) for n in (9, 230, reader.windower.window))]
+    words = text.split() * (window // len(text.split()) + 1)
+    passages = ["", "Bo", *(" ".join(words[:n]) for n in (9, 230, window))]
     examples = [
-        Example("Who", ("Bo won.",)),
         *(Example(each.question, (part,)) for each, part in zip(examples, passages, strict=False)),
+        *(Example(" ".join(words[:n]), (passages[-1],)) for n in (1, window // 4 + 1)),
         *examples[::3],
     ]
     rows = reader.windower.windows(examples)

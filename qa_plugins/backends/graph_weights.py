@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import onnx
 import safetensors.torch
@@ -116,11 +117,25 @@ def _look_up(gather: NodeProto, value: Tensor) -> list[NodeProto]:
     ]
 
 
+def overwrite(weights: Path, name: str, value: Tensor) -> None:
+    """Changes one tensor in place, since the graph knows the others by their offsets."""
+    header, data = _header(weights)
+    (start, stop), raw = header[name]["data_offsets"], value.cpu().numpy().tobytes()
+    assert len(raw) == stop - start
+    with weights.open("rb+") as stream:
+        stream.seek(data + start)
+        stream.write(raw)
+
+
+def _header(weights: Path) -> tuple[dict[str, Any], int]:
+    """A safetensors file's entries, and where their offsets count from."""
+    with weights.open("rb") as stream:
+        return json.loads(stream.read(int.from_bytes(stream.read(8), "little"))), stream.tell()
+
+
 def _point_at(weights: Path, graph: onnx.GraphProto) -> None:
     """Turns the inputs that are weights into ONNX's "external data", which lies in `weights`."""
-    with weights.open("rb") as stream:
-        header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
-        data = stream.tell()
+    header, data = _header(weights)
     used = _names_read(graph)
     inputs = [
         each for each in graph.input if each.name in used and not each.name.startswith(PREFIX)

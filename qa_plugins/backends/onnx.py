@@ -46,6 +46,8 @@ class OnnxBackend:
     A few windows run in turn, each on several threads. Many run side by side, each on one.
     """
 
+    pads = False
+
     def __init__(self, folder: Path, manifest: Manifest, source: tuple[Path, Any]) -> None:
         self.source = source  # the archive and its overrides, from which torch can open it too
         self.calibration = Calibration.from_flat(manifest.calibration)
@@ -85,8 +87,11 @@ class OnnxBackend:
 
     def _run(self, threads: int, window: Window) -> Logits:
         arrays = window_arrays(window, self.featurizers, self._vocab, self._sides) | self._settings
-        inputs = {name: arrays[name] for name in self._inputs}
-        start, end, no_answer = self._sessions.on(threads).run(None, inputs)
+        session = self._sessions.on(threads)
+        try:
+            start, end, no_answer = session.run(None, {name: arrays[name] for name in self._inputs})
+        except Exception as error:  # ONNX Runtime's have no narrower base
+            raise InputError(f"the export's graph failed: {error}") from error
         return Logits(start[0], end[0], no_answer.item())
 
 

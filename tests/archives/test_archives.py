@@ -11,8 +11,9 @@ from allennlp.models import load_archive
 import qa_plugins
 from qa_plugins import InputError
 from qa_plugins.archives import unpacking
-from qa_plugins.archives.quantization import dequantized, quantized
-from tests.helpers import FIXTURES, ROWS, allennlp, read_rows
+from qa_plugins.archives.quantization import dequantized, quantize, quantized
+from qa_plugins.modules import linear
+from tests.helpers import FIXTURES, ROWS, SAMPLE, allennlp, read_rows
 
 
 def altered(archive, target, files=(), extra=None):
@@ -103,13 +104,41 @@ def test_opening_fetches_nothing(archive, trained, tmp_path):
         )
 
 
+@pytest.mark.parametrize("share", [0.02, 0.5, 0.9])
+def test_an_archive_with_a_zeroed_block_is_refused(archive, tmp_path, open_archive, share):
+    for source in (archive, FIXTURES / "format_3" / "sieve_export.tar.gz"):
+        data = bytearray(source.read_bytes())
+        start = int(len(data) * share)
+        data[start : start + 4096] = bytes(4096)
+        (tmp_path / "a.tar.gz").write_bytes(data)
+        with pytest.raises(InputError, match="not a usable model archive"):
+            open_archive(tmp_path / "a.tar.gz")
+
+
+def test_opening_and_answering_inside_inference_mode(archive, reader, monkeypatch):
+    monkeypatch.setattr(linear, "_onednn_gains", lambda _: torch.backends.mkldnn.is_available())
+    with torch.inference_mode():
+        inside = qa_plugins.load(archive)
+        found = inside.answer_many(ROWS[:2])
+    assert [each.answer for each in found] == [each.answer for each in reader.answer_many(ROWS[:2])]
+    assert not any(each.is_inference() for each in inside.backend.model.parameters())
+
+
+def test_allennlps_tools_take_every_stored_tensor(archive, trained, reader, capsys):
+    allennlp("diff", trained / "initial.th", trained / "initial.th")
+    assert "token_embedder_words.known" in capsys.readouterr().out
+    assert all(each.is_floating_point() for each in reader.backend.model.state_dict().values())
+
+
 def test_a_cut_archive(archive, tmp_path):
     (tmp_path / "a.tar.gz").write_bytes(archive.read_bytes()[:30_000])
     with pytest.raises(InputError, match="not a usable model archive"):
         qa_plugins.load(tmp_path / "a.tar.gz")
 
 
-@pytest.mark.parametrize("stored", sorted(FIXTURES.glob("format_*/*.tar.gz")), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "stored", sorted(FIXTURES.glob("format_*/*.tar.gz")), ids=lambda p: f"{p.parent.name}/{p.name}"
+)
 def test_released_archives_give_the_answers_that_they_gave(stored):
     """Never regenerate these: every later release must open them as they are."""
     expected = read_rows(stored.with_name(stored.name.replace(".tar.gz", ".jsonl")))
@@ -141,3 +170,22 @@ def test_rounding_moves_a_weight_by_half_a_step_of_its_row_at_most():
     assert stored["large"].dtype == torch.int8 and list(back) == list(weights)
     assert ((back["large"] - large).abs() <= large.abs().amax(1, keepdim=True) / 253).all()
     assert back["small"] is weights["small"] and back["ids"] is weights["ids"]
+
+
+def test_weights_for_products_cannot_saturate_in_pairs():
+    whole, scale = quantize(matrix := torch.rand(50, 64) * torch.randn(50, 1), for_products=True)
+    assert (whole[:, 1:].int() + whole[:, :-1]).abs().max() * 255 < 2**15
+    assert ((whole * scale - matrix).abs() <= scale * 0.501).all()
+
+
+def test_calibrating_can_round_the_weights(tmp_path):
+    source, sizes = FIXTURES / "format_2" / "bidaf_int8.tar.gz", []
+    for name, options in (("plain", []), ("small", ["--int8"])):
+        allennlp("qa-calibrate", source, SAMPLE, "--output-file", tmp_path / name, *options)
+        with tarfile.open(tmp_path / name) as archive:
+            assert json.load(archive.extractfile("qa_format.json")) == {"format_version": 3}
+            sizes.append(archive.getmember("weights.th").size)
+        assert qa_plugins.load(tmp_path / name).answer_many(ROWS[:1])[0].answer == "1874"
+    assert sizes[1] < sizes[0] / 2
+    with pytest.raises(SystemExit, match="must be a number above 0"):
+        allennlp("qa-calibrate", source, SAMPLE, "--no-answer-factor", 0, "--output-file", "x")

@@ -4,7 +4,9 @@ import copy
 
 import pytest
 import torch
+from allennlp.common import Params
 from allennlp.data import Vocabulary
+from allennlp.modules import Embedding, Seq2SeqEncoder
 from allennlp.modules.matrix_attention import LinearMatrixAttention
 from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
 from torch import nn
@@ -144,6 +146,32 @@ def test_characters_equal_a_plain_convolution_and_distinct_words_change_nothing(
     embedder = HighwayEmbedder({"c": characters}, 5)
     expected = embedder.highway(embedder.projection(characters(ids)))
     assert_close(embedder({"c": {"token_characters": ids}}), expected)
+
+
+def test_an_embedder_that_reads_neighbours_gets_the_sentence_itself():
+    class Recurrent(Embedding):
+        def forward(self, tokens):
+            return super().forward(tokens).cumsum(1)
+
+    words, ids = Recurrent(4, 9), torch.tensor([[5, 2, 5, 3], [3, 3, 8, 2]])
+    embedder = HighwayEmbedder({"w": words}, 5)
+    expected = embedder.highway(embedder.projection(words(ids)))
+    assert_close(embedder({"w": {"tokens": ids}}), expected)
+
+
+def test_stochastic_depth_can_be_counted_within_each_block():
+    encoder = QaNetEncoder(8, 8, num_blocks=2, num_convolutions=2, layer_dropout_per_block=True)
+    survivals = [each._survival for each in encoder.sublayers]
+    assert survivals == pytest.approx([0.975, 0.95, 0.925, 0.9] * 2)
+
+
+@pytest.mark.parametrize("detached", [False, True])
+def test_the_memory_can_be_kept_from_the_gradient(detached):
+    settings = {"type": "qa_qanet_xl", "hidden_dim": 8, "detach_memory": detached}
+    encoder = Seq2SeqEncoder.from_params(Params(settings), input_dim=8).eval()
+    pair = Pair(*padded(3, 2), *padded(4, 6))
+    encoder.encode_pair(pair).passage[..., 0].sum().backward()
+    assert (pair.question.grad is None) == detached and pair.passage.grad.any()
 
 
 def test_join_leaves_no_gap_and_split_undoes_it():
