@@ -178,7 +178,8 @@ def test_weights_for_products_cannot_saturate_in_pairs():
     assert ((whole * scale - matrix).abs() <= scale * 0.501).all()
 
 
-def test_calibrating_can_round_the_weights(tmp_path):
+def test_calibrating_can_round_the_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr("qa_plugins.archives.quantization._SMALLEST", 2**14)
     source, sizes = FIXTURES / "format_2" / "bidaf_int8.tar.gz", []
     for name, options in (("plain", []), ("small", ["--int8"])):
         allennlp("qa-calibrate", source, SAMPLE, "--output-file", tmp_path / name, *options)

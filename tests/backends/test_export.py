@@ -50,7 +50,7 @@ def contents(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "experiment", ["qanet_bidaf", "qanet_xl", "ablations/fusion_xl_report", "compact"]
+    "experiment", ["qanet_bidaf", "qanet_xl", "ablations/fusion_xl_report", "compact_squad"]
 )
 def test_an_export_gives_its_sources_logits_and_torch_still_opens_it(tmp_path, sources, experiment):
     source = untrained(tmp_path, experiment, sources)
