@@ -24,7 +24,7 @@ def install(folder: Path) -> None:
 
     subprocess.run([sys.executable, "-m", "venv", folder], check=True, env=CLEAN)
     pip("install", "--no-deps", ROOT)
-    pip("install", "-r", ROOT / "requirements-answer.txt", "-c", ROOT / "constraints.txt")
+    pip("install", "-r", ROOT / "requirements-answer.txt")
 
 
 def first_answer(folder: Path) -> tuple[float, float]:

@@ -131,7 +131,16 @@ def test_the_shipped_reader_gives_no_fragment(question, frame, answer):
 def test_training_takes_the_usual_length_from_its_data_and_stores_it(tmp_path, sources):
     row = {"question": "Q", "context": " ".join(FILLER), "answer": " ".join(FILLER[5:55])}
     data, run = write_rows(tmp_path / "long.jsonl", [row]), tmp_path / "run"
-    allennlp("qa-finetune", f"hf://{sources.bert}", data, data, "-s", run)
+    allennlp(
+        "qa-finetune",
+        f"hf://{sources.bert}",
+        data,
+        data,
+        "-s",
+        run,
+        "-o",
+        '{"trainer.callbacks": []}',
+    )
     assert qa_plugins.load(run / "model.tar.gz").backend.answer_length == AnswerLength(50)
 
 
