@@ -32,6 +32,8 @@ def finetuning_config(base: Opened, train: str, dev: str) -> dict[str, Any]:
     mixes = [{"mix": [{"negatives": n}]} if n and base.model.abstains else {} for n in lacking]
     # Refusing mined questions must not make up for missing the user's own.
     keeping = {"type": "qa_beat_the_start", "no_worse": ["HasAns_f1"] if mixes[1] else []}
+    model = copy.deepcopy(base.config["model"])
+    model.pop("initializer", None)  # it may name files that only the model's maker had
     modules = base.model.modules()
     pretrained = any(
         isinstance(each, TransformerEmbedder | SieveEmbedder)
@@ -40,7 +42,7 @@ def finetuning_config(base: Opened, train: str, dev: str) -> dict[str, Any]:
     )
     return {
         "dataset_reader": copy.deepcopy(base.config["dataset_reader"]) | {"max_instances": None},
-        "model": copy.deepcopy(base.config["model"]),
+        "model": model,
         "vocabulary": {"type": "qa_vectors"},  # read from the run folder
         "train_data_path": train,
         "validation_data_path": dev,
