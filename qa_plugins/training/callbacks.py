@@ -62,7 +62,7 @@ class _TrackerWithFloors(MetricTracker):
     """An epoch that is below any of `floors` is never the best."""
 
     def __init__(self, tracker: MetricTracker, floors: dict[str, float]) -> None:
-        vars(self).update(vars(tracker), _floors=floors)
+        self.__dict__ = vars(tracker) | {"_floors": floors}
 
     @override
     def combined_score(self, metrics: dict[str, float]) -> float:
