@@ -69,7 +69,7 @@ class Answerer:
             groups[options].append(row)
         found: dict[Example | BadRow, Answer | Failure] = {}
         for options, group in groups.items():
-            for alike in _alike(group):
+            for alike in _alike(group) if getattr(reader.backend, "pads", True) else [group]:
                 found.update(zip(alike, reader.answer_many(alike, **dict(options)), strict=True))
         return [found[row].to_json() for row in rows]
 
