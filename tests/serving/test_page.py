@@ -81,7 +81,7 @@ def test_typed_text_can_be_had_back(page):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("letter.rtf", rb"{\rtf1\ansi Bo won.\par}", "rtf"),
+        ("letter.rtf", rb"{\rtf1\ansi Bo won.\par}", "not text, Markdown"),
         ("old.txt", "Zoë won.".encode("cp1252"), "UTF-8"),
         ("cut.pdf", b"%PDF-1.4 and no more", "damaged"),
     ],
@@ -92,7 +92,7 @@ def test_a_refused_file_names_its_cause_and_no_other_text_answers(page, name, co
     expect(page.locator("#answer")).to_have_text("31 metres")
     asked = requests_to(page, "/answer")
     upload(page, name, content)
-    expect(page.locator("#status")).to_contain_text(re.compile(cause, re.I))
+    expect(page.locator("#status")).to_contain_text(cause)
     ask(page)
     expect(page.locator("#status")).to_contain_text("no text to read")
     expect(page.locator("#result")).to_be_hidden()
