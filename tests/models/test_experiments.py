@@ -16,7 +16,7 @@ ARCHITECTURES = [
     "qanet_xl",
     "fusion",
     "transformer",
-    "compact",
+    "compact_squad",
 ]
 ALL_LAYERS = [
     *ARCHITECTURES,

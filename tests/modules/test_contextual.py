@@ -101,6 +101,15 @@ def test_frozen_states_cost_once_within_the_bound(tmp_path, monkeypatch, limit, 
     assert_close(results[1], plain(**inputs))
 
 
+def test_in_training_a_frozen_network_gets_few_shapes_and_gives_the_same_states(sources):
+    pairs = [("Why?", "tide " * words) for words in range(1, 46)]
+    embedder, inputs = embedding("qa_transformer", sources.encoder, pairs, cache_gigabytes=0)
+    expected, shapes = embedder.eval()(**inputs), []
+    embedder.network.embeddings.register_forward_hook(lambda *call: shapes.append(call[2].shape))
+    assert_close(embedder.train()(**inputs), expected)
+    assert all(rows.bit_count() == 1 and length % 8 == 0 for rows, length, _ in shapes)
+
+
 def test_nothing_is_cached_outside_training(tmp_path, monkeypatch):
     monkeypatch.setenv("QA_CACHE", str(tmp_path))
     embedder, inputs = embedding("qa_transformer_xl", XL, PAIRS)

@@ -13,6 +13,7 @@ from qa_plugins.device import active_dtype
 from qa_plugins.modules.identity import fingerprint
 
 _PIECES_AT_ONCE = 1536
+_LENGTH_STEP = 16
 
 
 class ContextualEmbedder(TokenEmbedder):
@@ -87,6 +88,10 @@ class ContextualEmbedder(TokenEmbedder):
             rows = order[: max(_PIECES_AT_ONCE // length, 1)]
             if not self.ignores_padding:
                 rows = [row for row in rows if lengths[row] == length]
+            elif self.training:
+                # oneDNN keeps a kernel for each shape. An epoch of new ones would fill its cache.
+                rows = rows[: 1 << len(rows).bit_length() - 1]
+                length = min(length + -length % _LENGTH_STEP, ids.size(1))
             part = self.run_network(*(tensor[rows, :length] for tensor in (ids, mask, types)))
             states = part.new_zeros(*ids.shape, self._width) if states is None else states
             states[rows, :length], order = part, order[len(rows) :]
