@@ -12,10 +12,11 @@ from qa_plugins.documents.passages import Hit
 
 SEARCHED = 20
 MOST_READ = 8
-MARGIN = 4.0
-SEARCH_WEIGHT = 1.0
-OFF_TOPIC_WEIGHT = 0.0
-BIAS = 0.0
+# Chosen on 600 development questions, asked with and without their answers in the collection
+MARGIN = 3.0  # a passage whose search score is further below the best is not read
+_SEARCH_WEIGHT = 1.5  # beside the reader's log-odds
+_ON_TOPIC_WEIGHT = 6.0
+_ON_TOPIC = 2 / 3  # a passage with less of the question than this counts against its answer
 
 
 @runtime_checkable
@@ -43,7 +44,7 @@ def retrieved(example: Example, documents: Searchable) -> Retrieved:
 
 
 def log_prior(hit: Hit, best: Hit) -> float:
-    return BIAS + SEARCH_WEIGHT * (hit.score - best.score) - OFF_TOPIC_WEIGHT * (1 - hit.share)
+    return _SEARCH_WEIGHT * (hit.score - best.score) + _ON_TOPIC_WEIGHT * (hit.share - _ON_TOPIC)
 
 
 def weigh(window: Window) -> None:

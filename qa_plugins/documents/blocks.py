@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 ITEM = r"(?:[-*+\u2022\u2013\u25aa\u25cf\u25e6\uf0b7]|\(?(?:\d{1,3}|[a-zA-Z]|[ivx]{2,4})[.)])"
@@ -14,6 +15,8 @@ _HEADING = re.compile(
     r"(?:(\d{1,2}(?:\.\d{1,2})*)\.? +[A-Z][a-z]*(?: [^\s\d:]{1,30}){0,5}"
     r"|(?:[A-Z]\. )?[A-Z]{2}[A-Z &'-]{2,60})(?<![.,;:])"
 )
+_PUNCTUATION = bytes.maketrans(b"\"'()[],.;:!?", b" " * 12)
+_PREFIXES = (b"self", b"non", b"well", b"third", b"cross")
 _WORDS_SAMPLED = 500_000  # characters
 
 
@@ -58,13 +61,17 @@ def row_block(cells: Sequence[str], header: Sequence[str] = (), page: int | None
     return Block("; ".join(parts), page, row=len(header) > 2 and len(parts) > 1)
 
 
-def table_rows(rows: Iterable[Sequence[str]], header_rows: int | None = None) -> Iterator[Block]:
-    """Each row as a line that stands alone. A merged cell is given in each place that it covers."""
+def table_rows(rows: Iterable[Sequence[str]], header_rows: int = 0) -> Iterator[Block]:
+    """Each row as a line that stands alone. A merged cell is given in each place that it covers.
+
+    `header_rows` counts those that the file marks as such.
+    """
     rows = [row for row in rows if any(row)]
-    while rows and len(set(filter(None, rows[0]))) == 1 and all(rows[0]):  # a title across the top
-        yield Block(rows.pop(0)[0])
-        header_rows = header_rows and header_rows - 1 or None
-    if header_rows is None:
+    titles = list(takewhile(lambda row: len(set(row)) == 1, rows))  # each runs across the top
+    yield from (Block(row[0]) for row in titles)
+    rows = rows[len(titles) :]
+    header_rows -= len(titles)
+    if header_rows <= 0:
         header_rows = int(has_header(rows))
     if header_rows >= len(rows):
         header_rows = int(len(rows) > 1)
@@ -84,9 +91,10 @@ class Spelling:
         self._text = text[:_WORDS_SAMPLED]
 
     @cached_property
-    def _words(self) -> set[str]:
-        whole = re.sub(r"[-\ufffe\xad](?<=\w.)\s*\n\s*|\ufffe", "_", self._text.lower())
-        return {word.strip("\"'()[],.;:!?") for word in set(whole.split())}
+    def _words(self) -> set[bytes]:
+        """The first half of a broken word is not among them."""
+        text = self._text.replace("\ufffe", "_").replace("-\n", "_").lower()
+        return set(text.encode(errors="replace").translate(_PUNCTUATION).split())
 
     def joint(self, left: str, right: str) -> str:
         """What stands between the halves: a hyphen, or nothing."""
@@ -94,9 +102,9 @@ class Spelling:
             return "-"
         if left[-1].islower() != right[0].islower():
             return "-"
-        left, right, words = left.lower(), right.lower(), self._words
-        if left + right in words:
+        one, other, words = left.lower().encode(), right.lower().encode(), self._words
+        if one + other in words:
             return ""
-        compound = f"{left}-{right}" in words or left in ("self", "non", "well", "third", "cross")
-        two_words = min(len(left), len(right)) > 2 and left in words and right in words
+        compound = one + b"-" + other in words or one in _PREFIXES
+        two_words = min(len(left), len(right)) > 2 and one in words and other in words
         return "-" if compound or two_words else ""

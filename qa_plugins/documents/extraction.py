@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import BinaryIO, NamedTuple
 
 from qa_plugins.documents.blocks import Block
-from qa_plugins.errors import InputError
+from qa_plugins.errors import MAX_CONTEXT_CHARACTERS, InputError
 
 FORMATS = {
     **dict.fromkeys((".txt", ".text", ".rst", ".adoc", ".org"), "text"),
@@ -76,6 +76,7 @@ def _unpacked(stream: BinaryIO) -> BinaryIO:
 def extract(name: str, data: bytes) -> list[Piece]:
     """A file's prose, a piece for each page. Joined with nothing between, they are the whole."""
     pages: list[tuple[list[str], int | None]] = []
+    length = 0
     try:
         for block in read_blocks(name, io.BytesIO(data)):
             if block.text and not block.link:
@@ -84,6 +85,8 @@ def extract(name: str, data: bytes) -> list[Piece]:
                 if not pages or pages[-1][1] != block.page:
                     pages.append(([], block.page))
                 pages[-1][0].append(block.text)
+                if (length := length + len(block.text)) > MAX_CONTEXT_CHARACTERS:
+                    raise InputError(f"it has over {MAX_CONTEXT_CHARACTERS:,} characters")
     except InputError as error:
         raise InputError(f"{name} cannot be read: {error}") from None
     return [Piece("".join(parts), page) for parts, page in pages]

@@ -8,6 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -124,7 +125,8 @@ class Index:
     def changing(self) -> Iterator["Changes"]:
         """Nothing is changed unless the block ends well."""
         try:
-            writer = self._index.writer(heap_size=200_000_000, num_threads=2)
+            # One thread keeps up with the reading, and passages that tie keep their order.
+            writer = self._index.writer(heap_size=250_000_000, num_threads=1)
         except ValueError as error:
             busy = "another qa index is writing it" if "LockBusy" in str(error) else error
             raise InputError(f"{self.folder} cannot be written: {busy}") from None
@@ -168,6 +170,7 @@ class Changes:
         self._writer.delete_documents_by_term("key", _key(kind, path))
 
 
+@lru_cache(maxsize=2)
 def _key(kind: str, path: str) -> str:
     return json.dumps([kind, path])  # which is ASCII, whatever bytes the path has
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from qa_plugins.documents.passages import SENTENCE_END, Passage
 from qa_plugins.documents.terms import analyzer, searchable, terms
 
-_USUAL_TERMS = 120  # in a passage
+_USUAL_TERMS = 80  # in a passage
 
 
 class Match(NamedTuple):
@@ -22,8 +22,8 @@ class Match(NamedTuple):
     in_pairs: float  # beside the term that follows it in the question
 
 
-# A softmax regression on 1,800 development questions, over 21,000 passages
-WEIGHTS = Match(1.55, 0.3, 1.15, 1.2)
+# A softmax regression on 1,400 development questions, over 21,000 passages
+WEIGHTS = Match(1.4, 0.4, 1.1, 1.2)
 
 
 def rarity(count: int, total: int) -> float:
@@ -47,7 +47,7 @@ def match(
         if len(found) > 1
         for place, one in enumerate(part)
         if one in weights
-        for other in part[place + 1 : place + 4]
+        for other in part[place + 1 : place + 3]
     }
 
     def total(found: Sequence[str]) -> float:

@@ -13,13 +13,15 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _INVISIBLE = re.compile("[\u00ad\u2060\ufeff\ufffe]")
 _HUMPS = re.compile(r"[A-Z](?<=[a-z][A-Z])[A-Za-z0-9]*")
 _PART = re.compile("[A-Z]+(?![a-z])|[A-Z][a-z]+")
-_CLITIC = re.compile(r"(?:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b")
-_COMMON = """a about am an and any are as at be been being but by ca can could did do does for from
+_CLITIC = re.compile(r"\b\w{1,6}n['\u2019]t\b|['\u2019](?:s|re|ve|ll|d|m)\b")
+_COMMON = """a about am an and any are as at be been being but by can could did do does for from
 had has have he her hers him his how i if in into is it its many me much my of on or our please she
 should so tell than that the their them then there these they this those to us was we were what
-whats when where which who whom whose why will with wo would you your"""
-_STOP_WORDS = frozenset(_COMMON.split())
-_MOST_TERMS = 64
+whats when where which who whom whose why with would you your"""
+# Taken out before case is, so that `US` and `IT` stay
+_STOP_WORDS = [form for word in _COMMON.split() for form in (word, word.title())]
+_LONG_WORD = re.compile(r"\b[A-Za-z]{6,20}\b")  # shorter ones are too often a letter from another
+_LONGEST = 600  # characters of a question
 
 
 @cache
@@ -27,6 +29,7 @@ def analyzer() -> tantivy.TextAnalyzer:
     builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
     return (
         builder.filter(tantivy.Filter.remove_long(130))
+        .filter(tantivy.Filter.custom_stopword(_STOP_WORDS))
         .filter(tantivy.Filter.lowercase())
         .filter(tantivy.Filter.ascii_fold())
         .filter(tantivy.Filter.stemmer("english"))
@@ -56,32 +59,24 @@ def terms(text: str) -> list[str]:
 
 
 def question_terms(question: str, count: Callable[[str], int] | None = None) -> list[str]:
-    """In order, without the words that any question has. `US` and `IT` are not among those.
-
-    Given a way to `count` the passages that hold a term, it mends slips of one letter.
-    """
+    """Given a way to `count` the passages that hold a term, it mends slips of one letter."""
     question = question.encode(errors="replace").decode()
-    words, shouted = re.findall(r"[^\s,?!]+", _CLITIC.sub("", question)), question.isupper()
-    kept = [
-        _respelt(word, count) if count else word
-        for word in words[: 2 * _MOST_TERMS]
-        if word.lower().rstrip(".") not in _STOP_WORDS
-        or (len(word) > 1 and word.isupper() and not shouted)
-    ]
-    return (terms(" ".join(kept)) or terms(question))[:_MOST_TERMS]
+    question = _CLITIC.sub("", question.lower() if question.isupper() else question)[:_LONGEST]
+    if count:
+        question = _LONG_WORD.sub(lambda word: _respelt(word[0], count), question)
+    return terms(question)
 
 
 def _respelt(word: str, count: Callable[[str], int]) -> str:
-    """Short words are left alone, since so many are one letter from another."""
-    if not re.fullmatch("[A-Za-z]{6,20}", word) or any(map(count, terms(word))):
+    if not terms(word) or any(map(count, terms(word))):
         return word
     edits = []
     for left, right in ((word[:cut], word[cut:]) for cut in range(1, len(word) + 1)):
         edits += [left + right[1:], left + right[1:2] + right[:1] + right[2:]]
         edits += [left + letter + rest for letter in ascii_lowercase for rest in (right, right[1:])]
-    spellings = dict(zip(terms(" ".join(edits).lower()), edits, strict=True))
+    spellings = {term: edit for edit in map(str.lower, edits) for term in analyzer().analyze(edit)}
     best = max(spellings, key=count)
-    return spellings[best].lower() if count(best) else word
+    return spellings[best] if count(best) else word
 
 
 def name_words(name: str) -> str:

@@ -111,6 +111,11 @@ Kept: yes
     assert headings("a.md", text.encode()) == ["Set-up"]
 
 
+def test_a_placeholder_in_markdown_is_not_a_tag():
+    text = "Run show <object> or <title>.<br>Then <b>wait</b>.\n\nIt ends."
+    assert paragraphs("a.md", text) == ["Run show <object> or <title>.\nThen wait.", "It ends."]
+
+
 def test_wrapped_lines_are_joined_but_not_lists_or_labels():
     wrapped = [
         "The depth of each well in the field was mea-",

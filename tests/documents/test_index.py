@@ -232,7 +232,7 @@ def test_an_index_that_was_written_earlier_still_opens():
     hit = best("how long are notices", "index")
     assert (hit.source, hit.stale) == ("/contracts/lease.pdf", True)
     assert hit.passage == ("Notice\n\nIt is ninety days.", 8, ((0, 1), (8, 2)), False)
-    assert terms("Tenants' caf\u00e9s o\ufb03ce maxSize v2.5 \u5317\u4eac") == [
+    assert terms("The tenants' caf\u00e9s o\ufb03ce maxSize v2.5 \u5317\u4eac") == [
         *("tenant", "cafe", "offic", "maxsiz", "max", "size", "v2", "5", "\u5317", "\u4eac")
     ]
     qa("index", "docs", "--output", "index")

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from lxml import etree
 
-from qa_plugins.documents.blocks import LONGEST_HEADING, Block, table_rows
+from qa_plugins.documents.blocks import LONGEST_HEADING, Block, row_block, table_rows
 from qa_plugins.errors import InputError
 
 _UNSEEN = "script style template noscript nav svg iframe object select button title del rt"
@@ -129,6 +129,8 @@ def _flow(root: Any) -> Iterator[Block]:
 
 
 def _tidy(text: str) -> str:
+    if text.isprintable() and "  " not in text:
+        return text.strip()
     if _LINE in text:
         return "\n".join(filter(None, map(_tidy, text.split(_LINE))))
     return " ".join(text.split())
@@ -161,7 +163,10 @@ def _table(table: Any) -> Iterator[Block]:
         yield from (Block(text) for text in [_text(table)] if text)
     header_rows = len(list(takewhile(_names_columns, rows)))
     named_rows = len(rows) > 1 and all(row.find("th") is not None for row in rows)
-    yield from table_rows(_grid(rows), header_rows or (0 if named_rows else None))
+    if named_rows and not header_rows:
+        yield from (row_block(cells) for cells in _grid(rows) if any(cells))
+    else:
+        yield from table_rows(_grid(rows), header_rows)
 
 
 def _names_columns(row: Any) -> bool:

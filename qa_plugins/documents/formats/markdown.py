@@ -20,6 +20,9 @@ _OPTIONS = (
 )
 # pulldown-cmark's own option would also drop any later text between two rules.
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)\n(?=[\w-]+ ?[:=])(.{0,5000}?\n)\1\n", re.S)
+_BARE_TAG = re.compile(r"<([A-Za-z][\w-]{0,40})>")
+_CLOSING = re.compile(r"</([\w-]{1,41})>")
+_NEVER_CLOSED = ("br", "BR", "hr", "wbr", "p", "li", "tr", "td", "th")
 _TITLE = re.compile(r"^title ?[:=] *[\"']?(.+?)[\"']?$", re.M)
 
 
@@ -28,4 +31,13 @@ def blocks(stream: BinaryIO) -> Iterator[Block]:
     if front := _FRONT_MATTER.match(text):
         yield from (Block(title, level=0) for title in _TITLE.findall(front[2])[:1])
         text = text[front.end() :]
-    yield from html.blocks_of(pyromark.html(text, options=_OPTIONS).encode(), "utf-8")
+    page = pyromark.html(text, options=_OPTIONS)
+    if "<" in text:
+        page = _with_placeholders(page)
+    yield from html.blocks_of(page.encode(), "utf-8")
+
+
+def _with_placeholders(page: str) -> str:
+    """In `git show <object>`, the tag is a word. As HTML it would hide the rest of the file."""
+    tags = {*_CLOSING.findall(page), *_NEVER_CLOSED}
+    return _BARE_TAG.sub(lambda tag: tag[0] if tag[1] in tags else f"&lt;{tag[1]}&gt;", page)

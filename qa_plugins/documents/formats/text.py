@@ -12,7 +12,7 @@ from qa_plugins.errors import InputError
 _PIECE = 1_000_000  # characters
 _GAP = re.compile(r"\n(?:[ \t\f]*+\n)++")
 _BROKEN = re.compile(r"-(?<=[^\W_]-)[ \t]*+\n[ \t]*+(?=(\w{1,40}))")
-_LAST_WORD = re.compile(r"\w*$")
+_WORD = re.compile(r"\w*")
 # A line runs on if it is full and ends no sentence, unless an item or a label follows.
 _WRAPPED = re.compile(
     rf"\n(?<=[^\n]{{29}}[^\n.:;!?|]\n)[ \t]*+(?!{ITEM}\s|[A-Z][\w -]{{0,30}}:\s|[|>#$])"
@@ -62,7 +62,7 @@ def _mended(text: str) -> str:
     spelling = Spelling(text)
 
     def joint(broken: re.Match[str]) -> str:
-        left = _LAST_WORD.findall(text[max(broken.start() - 40, 0) : broken.start()])[0]
-        return spelling.joint(left, broken[1])
+        backwards = text[max(broken.start() - 40, 0) : broken.start()][::-1]
+        return spelling.joint(_WORD.findall(backwards)[0][::-1], broken[1])
 
     return _BROKEN.sub(joint, text)

@@ -148,7 +148,7 @@ def _table(table: Any, styles: dict[str, int | None]) -> Iterator[Block]:
         lambda row: _setting(row, "w:trPr", "w:tblHeader") not in (None, *_OFF), rows
     )
     header_rows = len(list(marked)) or int(_is_bold(rows[0]) and not _is_bold(table))
-    yield from table_rows(grid, header_rows or None)
+    yield from table_rows(grid, header_rows)
 
 
 def _count(value: str | None, default: int) -> int:
