@@ -55,7 +55,8 @@ def row_block(cells: Sequence[str], header: Sequence[str] = (), page: int | None
         for name, cell in zip(names, cells, strict=False)
         if cell
     ]
-    parts = [part for part, before in zip(parts, ["", *parts], strict=False) if part != before]
+    pairs = zip(parts, ["", *parts], strict=False)  # a merged cell comes several times
+    parts = [part for part, before in pairs if part != before or _NUMBER.fullmatch(part)]
     if len(parts) == 2 and not header and len(parts[0]) <= _LONGEST_LABEL:
         return Block(f"{parts[0].rstrip(':')}: {parts[1]}", page)
     return Block("; ".join(parts), page, row=len(header) > 2 and len(parts) > 1)
