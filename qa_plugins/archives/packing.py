@@ -16,7 +16,7 @@ from qa_plugins.archives.layout import (
     MANIFEST,
     WEIGHTS,
 )
-from qa_plugins.archives.unpacking import check_version, unpacked  # noqa: F401
+from qa_plugins.archives.unpacking import check_version
 from qa_plugins.downloads import downloaded
 from qa_plugins.errors import InputError
 from qa_plugins.registry import is_ours

@@ -72,7 +72,7 @@ def unpacked(path: Path) -> Iterator[Path]:
     if path.is_dir():
         yield path
         return
-    with tempfile.TemporaryDirectory(prefix="qa_plugins-") as folder:
+    with tempfile.TemporaryDirectory(prefix="qa_plugins-", ignore_cleanup_errors=True) as folder:
         with _readable(path), gzip.open(path) as stream:
             with tarfile.TarFile(fileobj=stream, copybufsize=2**20) as archive:
                 archive.extractall(folder, _checked(archive, path), filter="data")

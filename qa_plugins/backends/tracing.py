@@ -29,7 +29,7 @@ def settings_of(model: SpanModel) -> dict[str, tuple[nn.Module, str]]:
     return {
         f"model.{path}.{name}": (module, name)
         for path, module in model.named_modules()
-        for name in getattr(module, "settings", ())
+        for name in getattr(module, "export_settings", ())
     }
 
 

@@ -1,4 +1,4 @@
-"""Multi-head self-attention, with absolute or relative positions."""
+"""Multi-head self-attention (Vaswani et al. 2017), with absolute or relative positions."""
 
 import torch
 from allennlp.common.checks import ConfigurationError
@@ -25,7 +25,10 @@ class SelfAttention(nn.Module):
         self.output = nn.Linear(width, width)
 
     def forward(self, states: Tensor, mask: Tensor, memory_length: int = 0) -> Tensor:
-        """The first `memory_length` positions are attended to, and have no output of their own."""
+        """(batch, length, width) to the same, less the first `memory_length` positions.
+
+        Those are attended to, and have no output of their own.
+        """
         attended = attend(*self._inputs(states, mask, memory_length))
         return self.output(attended.transpose(1, 2).flatten(2))
 

@@ -1,4 +1,4 @@
-"""BERT's layers, over either layout of rows, and their weights from a Hugging Face model."""
+"""BERT's layers (Devlin et al. 2019) over any layout of rows, and their pretrained weights."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -56,6 +56,7 @@ class BertInput(nn.Module):
         self._dropout = Dropout(dropout)
 
     def forward(self, ids: Tensor, positions: Tensor, types: Tensor, matches: Tensor) -> Tensor:
+        """Each argument has one value a token, in any layout. Gives (..., hidden_size)."""
         first, second = self.types.weight
         states = self.pieces(ids) + self.positions(positions) + matches[..., None] * self.match
         states = self.norm(states + torch.where(types[..., None] > 0, second, first))
@@ -74,6 +75,7 @@ class BertLayer(nn.Module):
         self._dropout = Dropout(dropout)
 
     def forward(self, states: Tensor, rows: PaddedRows) -> Tensor:
+        """`states` are (..., hidden_size) in the layout of `rows`, and so is the result."""
         attended = self.output(rows.attend(self.projection(states), self.num_heads))
         states = self.attention_norm(states + self._dropout(attended))
         update = self.outer(nn.functional.gelu(self.inner(states)))

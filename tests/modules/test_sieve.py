@@ -40,7 +40,7 @@ def test_dropping_tokens_equals_masking_them(sources):
     torch.manual_seed(0)
     sieve = SieveEmbedder(str(sources.encoder), threshold=0.01).eval()
     for gate in sieve.gates:
-        gate.score.weight.data *= 100  # so that it has opinions
+        gate.score.weight.data *= 100  # so that it drops tokens
     results = []
     for layout in (PackedRows, PaddedRows):
         found = sieve.prune(passages(sources.encoder), layout)

@@ -31,5 +31,6 @@ class FeatureEmbedder(TokenEmbedder):
         return self._tags_dim + len(self._columns)
 
     def forward(self, tags: Tensor, values: Tensor) -> Tensor:
+        """(batch, length, 2) tags and (batch, length, 4) values, to (batch, length, width)."""
         embedded = [table(tags[..., TAG_FEATURES.index(name)]) for name, table in self.tags.items()]
         return torch.cat([*embedded, *(values[..., column, None] for column in self._columns)], -1)

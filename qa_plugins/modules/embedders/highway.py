@@ -20,8 +20,9 @@ _CONTEXT_FREE = (WordEmbedder, CharacterEmbedder, Embedding, TokenCharactersEnco
 class HighwayEmbedder(TextFieldEmbedder):
     """`token_embedders` are joined, projected to `hidden_dim` and sent through the highway.
 
-    `appended` embedders skip both. Where every one of the first kind is known to ignore a word's
-    neighbours, a CPU embeds each distinct word of a batch once.
+    That is BiDAF's input layer (Seo et al. 2017), with a projection. `appended` embedders skip
+    both. Where all the others are known to ignore a word's neighbours, a CPU embeds each distinct
+    word of a batch once.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class HighwayEmbedder(TextFieldEmbedder):
         return self.projection.out_features + self.appended.get_output_dim()
 
     def forward(self, text_field_input: TextFieldTensors, num_wrapping_dims: int = 0) -> Tensor:
+        """Gives (batch, length, `get_output_dim()`)."""
         words = {name: text_field_input[name] for name in self._names}
         ids = [tensor for tensors in words.values() for tensor in tensors.values()]
         shape = ids[0].shape[: 2 + num_wrapping_dims]

@@ -41,7 +41,7 @@ class SieveEmbedder(TextFieldEmbedder):
     It needs the `qa_transformer` tokenizer and indexer.
     """
 
-    settings = ("threshold", "growth")  # stay inputs of an exported graph
+    export_settings = ("threshold", "growth")  # stay inputs of an exported graph
 
     def __init__(
         self,

@@ -95,5 +95,6 @@ class WordEmbedder(TokenEmbedder):
         return self.weight.size(1)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        """(batch, length) of ids to (batch, length, width)."""
         vectors = nn.functional.embedding(tokens, self.weight).float() * self.scale
         return self._dropout(torch.where(self.known[tokens, None] > 0, vectors, self.unknown))

@@ -82,6 +82,7 @@ class ThreeLevelLstm(Encoder):
         )
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        """(batch, length, input_dim) to (batch, length, 6 x hidden_dim)."""
         low = self.low(inputs, mask)
         both = torch.cat([low, self.high(low, mask)], -1)
         return torch.cat([both, self.full(both, mask)], -1)

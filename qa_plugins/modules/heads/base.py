@@ -23,6 +23,7 @@ class Head(nn.Module, Registrable):
         raise NotImplementedError
 
     def forward(self, pair: Pair) -> SpanLogits:
+        """`pair.passage` is (batch, length, input_dim). Logits at padding may be anything."""
         raise NotImplementedError
 
 
@@ -40,5 +41,6 @@ class AttentionPool(nn.Module):
         self.score = nn.Linear(width, 1, bias=False)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        """(batch, length, width) to (batch, width)."""
         weights = masked_softmax(self.score(states).mT, mask[:, None])  # (batch, 1, length)
         return (weights @ states).squeeze(1)

@@ -1,4 +1,4 @@
-"""BiDAF's modelling and output layers."""
+"""BiDAF's modelling and output layers (Seo et al. 2017)."""
 
 from allennlp.common import Lazy
 from allennlp.modules import Seq2SeqEncoder

@@ -1,4 +1,4 @@
-"""QANet's model encoder and output layer."""
+"""QANet's model encoder and output layer (Yu et al. 2018)."""
 
 import torch
 from allennlp.common import Lazy

@@ -18,4 +18,5 @@ class Interaction(nn.Module, Registrable):
         raise NotImplementedError
 
     def forward(self, pair: Pair) -> Pair:
+        """Both sides keep their lengths and masks."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""BiDAF's similarity and its two-way attention flow."""
+"""BiDAF's similarity and a two-way attention flow (Seo et al. 2017), in QANet's form."""
 
 import torch
 from allennlp.common import Lazy
@@ -22,6 +22,7 @@ class TrilinearAttention(MatrixAttention):
         nn.init.constant_(self.weight[2], input_dim**-0.5)
 
     def forward(self, matrix_1: Tensor, matrix_2: Tensor) -> Tensor:
+        """(batch, rows, width) and (batch, columns, width) to (batch, rows, columns)."""
         first, second, product = self.weight.to(matrix_2.dtype)
         return matrix_1 @ (matrix_2 * product + first).mT + (matrix_2 @ second)[:, None]
 
@@ -48,6 +49,7 @@ class AttentionFlow(Interaction):
         return self._width
 
     def forward(self, pair: Pair) -> Pair:
+        """The passage becomes (batch, length, 4 x input_dim), and the question stays."""
         passage = pair.passage
         scores = self.similarity(passage, pair.question)  # (batch, passage, question)
         to_question = masked_softmax(scores, pair.question_mask[:, None])

@@ -26,6 +26,7 @@ class ReluAttention(MatrixAttention):
         self.second.load_state_dict(self.first.state_dict())
 
     def forward(self, matrix_1: Tensor, matrix_2: Tensor) -> Tensor:
+        """(batch, rows, width) and (batch, columns, width) to (batch, rows, columns)."""
         return self.first(matrix_1).relu() @ self.second(matrix_2).relu().mT
 
 
@@ -58,6 +59,7 @@ class MultiLevelFusion(Interaction):
         return self._width
 
     def forward(self, pair: Pair) -> Pair:
+        """Both sides become (batch, length, 2 x hidden_dim)."""
         questions, passages = [pair.question], [pair.passage]
         parts = (side.chunk(len(self.levels), -1) for side in (pair.question, pair.passage))
         for similarity, question, passage in zip(self.levels, *parts, strict=True):
