@@ -114,7 +114,7 @@ def _log_weights(module: Any, call: Call) -> Tensor | None:
     elif isinstance(module, MatrixAttention):
         return module.forward(*args, **kwargs).float()
     elif isinstance(module, nn.MultiheadAttention):
-        asking = {"need_weights": True, "average_attn_weights": False}
+        asking: dict[str, Any] = {"need_weights": True, "average_attn_weights": False}
         weights = module.forward(*args[:4], **kwargs | asking)[1]
     else:
         layers = _unfused(module).forward(*args, **kwargs, output_attentions=True).get("attentions")
@@ -144,7 +144,7 @@ def _labelled(
     if scores is None:
         return None
     asked, read, both = len(question) + padding, len(passage), question + passage
-    shape = scores.shape[1:]
+    shape = scores.size(1), scores.size(2)
     if shape == (read, asked):
         scores, shape = scores.mT, (asked, read)
     if shape == (read, asked + read):  # the question as a memory, which is padded on the left

@@ -55,7 +55,7 @@ class WordEmbedder(TokenEmbedder):
         )
         self.weight = nn.Parameter(table, requires_grad=not self.frozen)
         # 1 or 0. AllenNLP's tools subtract and average whatever is stored, which booleans refuse.
-        self.known = nn.Buffer(torch.ones(size[0]))
+        self.known: Tensor = nn.Buffer(torch.ones(size[0]))
         self.scale = nn.Buffer(torch.ones(()))
         self.unknown = nn.Parameter(torch.zeros(size[1]), requires_grad=train_unknown)
         self.known[UNKNOWN_INDEX] = 0
