@@ -22,7 +22,7 @@ def requests(sources, tmp_path, monkeypatch):
 
     class Hub(BaseHTTPRequestHandler):
         def do_GET(self):
-            seen.append(self.path)
+            seen.append((self.path, self.headers["Authorization"]))
             repository, _, rest = self.path.partition("/resolve/")
             revision, _, name = rest.partition("/")
             commit, body = commits.get(revision), b""
@@ -79,6 +79,12 @@ def test_a_revision_is_named_recorded_and_fetched_once(sources, requests):
         requests.clear()
         qa_plugins.load(f"hf://{name}")
         assert requests == []
+
+
+def test_the_pipeline_takes_a_bare_name_with_its_revision_and_token(sources, requests):
+    found = qa_plugins.pipeline(model="me/reader", revision="v1", token="made-up")("Who?", "Bo won")
+    assert found == qa_plugins.pipeline(model=sources.roberta)("Who?", "Bo won")
+    assert {token for path, token in requests if "/resolve/" in path} == {"Bearer made-up"}
 
 
 @pytest.mark.parametrize(
