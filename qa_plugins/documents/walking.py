@@ -78,7 +78,7 @@ def walk(paths: Iterable[str]) -> Iterator[Found | Skipped]:
 
 def _under(root: str) -> Iterator[str | Skipped]:
     errors: list[OSError] = []
-    links = []  # last, so that a file goes by its own name
+    links: list[str] = []  # last, so that a file goes by its own name
     for folder, folders, files in os.walk(root, onerror=errors.append):
         paths = {
             name: os.path.join(folder, name).removeprefix("./")

@@ -127,6 +127,7 @@ def test_wrapped_lines_are_joined_but_not_lists_or_labels():
         "which is a much older and more well-known one than COVID-19."
     )
     assert paragraphs("a.txt", "\r\n".join(wrapped)) == [joined]
+    assert paragraphs("a.txt", " \n".join(wrapped).replace("firm", "\x1b[1mfirm")) == [joined]
     assert paragraphs("a.pdf", pdf(lines(*wrapped))) == [joined]
     kept = "Subject: the depth of each well here\nAuthor: Bo Berg and all of his firm\n- one"
     assert paragraphs("a.txt", kept) == [kept]

@@ -19,11 +19,11 @@ _OPTIONS = (
     | pyromark.Options.ENABLE_DEFINITION_LIST
 )
 # pulldown-cmark's own option would also drop any later text between two rules.
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)\n(?=[\w-]+ ?[:=])(.{0,5000}?\n)\1\n", re.S)
+_FRONT_MATTER = re.compile(r"(---|\+\+\+) *\n(?=[\w-]+ ?[:=])(.{0,5000}?\n)\1 *\n", re.S)
 _BARE_TAG = re.compile(r"<([A-Za-z][\w-]{0,40})>")
 _CLOSING = re.compile(r"</([\w-]{1,41})>")
 _NEVER_CLOSED = ("br", "BR", "hr", "wbr", "p", "li", "tr", "td", "th")
-_TITLE = re.compile(r"^title ?[:=] *[\"']?(.+?)[\"']?$", re.M)
+_TITLE = re.compile(r"^title ?[:=] *[\"']?(.+?)[\"']? *$", re.M)
 
 
 def blocks(stream: BinaryIO) -> Iterator[Block]:

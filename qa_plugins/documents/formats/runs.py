@@ -33,7 +33,7 @@ def _without_margins(pages: Sequence[list[Run]]) -> Iterator[list[Run]]:
     """Drops page numbers, and a running header or footer after the first time."""
     marks = [dict(_margin(runs, page)) for page, runs in enumerate(pages)]
     counts = Counter(key for page in marks for keys in page.values() for key in keys)
-    seen = set()
+    seen: set[tuple] = set()
     for runs, page in zip(pages, marks, strict=True):
         dropped = set()
         for run, keys in page.items():

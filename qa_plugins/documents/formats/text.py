@@ -10,6 +10,7 @@ from qa_plugins.documents.blocks import ITEM, Block, Spelling, numbered_level
 from qa_plugins.errors import InputError
 
 _PIECE = 1_000_000  # characters
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,30}m")  # in a terminal's output that was saved
 _GAP = re.compile(r"\n(?:[ \t\f]*+\n)++")
 _BROKEN = re.compile(r"-(?<=[^\W_]-)[ \t]*+\n[ \t]*+(?=(\w{1,40}))")
 _WORD = re.compile(r"\w*")
@@ -33,7 +34,7 @@ def decoded(stream: BinaryIO) -> Iterator[str]:
         while piece := text.read(_PIECE):
             if "\0" in piece:
                 raise InputError("it is not text")
-            whole = rest + piece
+            whole = _COLOUR.sub("", rest + piece)
             cuts = (whole.rfind(gap, _PIECE // 2) for gap in ("\n\n", "\n", " "))
             cut = next((cut for cut in cuts if cut > 0), len(whole))
             yield whole[:cut]
@@ -46,6 +47,8 @@ def decoded(stream: BinaryIO) -> Iterator[str]:
 def blocks(stream: BinaryIO) -> Iterator[Block]:
     rules: dict[str, int] = {}  # each style of underline is a level, in the order met
     for piece in decoded(stream):
+        if " \n" in piece:
+            piece = "\n".join(line.rstrip(" ") for line in piece.split("\n"))
         for paragraph in _GAP.split(_mended(piece)):
             paragraph = paragraph.strip()
             if "\n" in paragraph and (title := _UNDERLINED.match(paragraph)):
