@@ -36,7 +36,8 @@ def _cited(found: Answer | Candidate, measure: str, value: float, bold: bool) ->
         before = "... " + before[-_AROUND:].split(" ", 1)[-1]
     marked = ("\x1b[1m{}\x1b[0m" if bold else "[{}]").format(printable(found.answer))
     sentence = printable(before).lstrip() + marked + printable(_shortened(after, _AROUND)).rstrip()
-    return [f"  {sentence}", *_place(found, f" ({measure} {min(value, 0.99):.0%})")]
+    percent = "under 1%" if value < 0.01 else "over 99%" if value > 0.99 else f"{value:.0%}"
+    return [f"  {sentence}", *_place(found, f" ({measure} {percent})")]
 
 
 def _place(found: Answer | Candidate | Excerpt, note: str = "") -> list[str]:
@@ -50,7 +51,8 @@ def _closest(question: str, text: str) -> str:
     wanted = set(question_terms(question))
     start, _ = max(sentences(text), key=lambda span: len(wanted & set(terms(text[slice(*span)]))))
     start = 0 if len(text) <= _EXCERPT else start
-    return "... " * bool(start) + printable(_shortened(text[start:], _EXCERPT)).strip()
+    excerpt = _shortened(text[start:], _EXCERPT).strip().replace("\n\n", " | ")
+    return "... " * bool(start) + printable(excerpt)
 
 
 def _shortened(text: str, length: int) -> str:

@@ -88,7 +88,7 @@ class Documents:
             copy = body if len(body) > _DISTINCTIVE else passage.text
             if len(hits) < count and copy not in hits:
                 source = _located(index, known)
-                stale = not known.version.holds(source)
+                stale = not known.version.confirmed(source)
                 hits[copy] = Hit(passage, source, score, share, stale)
         return list(hits.values())
 

@@ -37,8 +37,11 @@ def update(index: Index, paths: Sequence[str], shown: bool = False) -> Update:
             nearby = os.path.relpath(path, index.folder) if index.folder else path
             about = name_words(name).encode(errors="replace").decode()
             file, old = File(path, source, nearby, about, Version()), known.pop(path, None)
-            if old and old.about == about and old.version.holds(path):
-                file, state = old._replace(source=source, nearby=nearby), "unchanged"
+            if old and old.about == about and (version := old.version.confirmed(path)):
+                file, state = (
+                    old._replace(source=source, nearby=nearby, version=version),
+                    "unchanged",
+                )
             else:
                 if old:
                     changes.remove("passage", path)

@@ -111,13 +111,14 @@ class Version(NamedTuple):
         digest = _digest(path, stamp)
         return cls(stamp, digest) if stamp_of(path) == stamp else cls()
 
-    def holds(self, path: str) -> bool:
-        """A file that was only touched, copied or checked out again has not changed."""
+    def confirmed(self, path: str) -> "Version | None":
+        """With today's stamp, or None if the file has changed. A touch or a copy is no change."""
         with suppress(OSError):
             stamp = stamp_of(path)
             same_size = stamp.split()[:1] == self.stamp.split()[:1] and os.path.isfile(path)
-            return stamp == self.stamp or same_size and _digest(path, stamp) == self.digest
-        return False
+            if stamp == self.stamp or same_size and _digest(path, stamp) == self.digest:
+                return self._replace(stamp=stamp)
+        return None
 
 
 def stamp_of(path: str) -> str:
