@@ -49,7 +49,7 @@ class Store:
     def _open(self) -> sqlite3.Connection:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
-        database.execute("PRAGMA synchronous = NORMAL")
+        database.execute("PRAGMA synchronous = OFF")  # what a power cut damages is made again
         database.execute("CREATE TABLE IF NOT EXISTS checked (key BLOB PRIMARY KEY, crc, value)")
         return database
 

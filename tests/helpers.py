@@ -38,7 +38,7 @@ def small_config(folder, experiment, sources, changes="{}", train=SAMPLE, dev=SA
     snippet = folder / "small.jsonnet"
     snippet.write_text(
         f"""(import '{experiment}.jsonnet') {{
-            hidden:: 16, embedding_width:: self.hidden, batch_size:: 8,
+            hidden:: 16, embedding_width:: self.hidden, batch_size:: 8, templated:: 20,
             character_width:: std.min(super.character_width, 8),
             transformer_xl+:: {{ model_name: '{sources.xl}' }},
             qanet_head+:: {{ head+: {{ encoder+: {{ num_blocks: 2 }} }} }},
@@ -52,6 +52,8 @@ def small_config(folder, experiment, sources, changes="{}", train=SAMPLE, dev=SA
         "QA_PIPELINE": sources.pipeline,
         "QA_ENCODER": sources.encoder,
         "QA_TEACHER": "none",
+        "QA_START": "none",
+        "QA_NATURAL": train,
     }
     params = Params.from_file(snippet, ext_vars={k: str(v) for k, v in variables.items()})
     params.to_file(str(folder / "small.json"))

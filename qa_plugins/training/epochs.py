@@ -66,7 +66,7 @@ class EpochTrainer(SteppingTrainer):
             metrics = self._loss_meter.add(
                 torch.stack([each["loss"].detach() for each in outputs]).sum(), group
             )
-            bar.set_postfix_str(f"loss {metrics['loss']:.3f}", refresh=False)
+            bar.note(f"loss {metrics['loss']:.3f}")
             for callback in self._callbacks:
                 callback.on_batch(
                     self,

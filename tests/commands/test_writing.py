@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from qa_plugins import InputError
+from qa_plugins.progress import progress
 from qa_plugins.training.run_folder import claimed
 from qa_plugins.writing import open_output, refuse_overwriting, replacing, replacing_folder
 from tests.helpers import ROWS, SAMPLE, allennlp, read_rows, small_config, write_rows
@@ -122,3 +123,12 @@ def test_a_run_stays_until_its_successor_has_taken_a_step(run, tmp_path, sources
     assert [path.name for path in run.glob("metrics_epoch*")] == ["metrics_epoch_0.json"]
     assert all(after[path] == before[path] for path in mine) and not list(run.glob(".*"))
     assert len(list(run.glob("log/train/*"))) == 1
+
+
+def test_a_bar_shows_only_once_its_job_has_lasted(capsys):
+    for seconds, expected in ((-1000, ""), (100, "1/3")):
+        bar = progress("abc", "work", "item")
+        bar._started -= seconds
+        assert list(bar) == list("abc")
+        shown = capsys.readouterr().err
+        assert expected in shown and bool(shown) == bool(expected)

@@ -1,1 +1,0 @@
-from qa_plugins.configs import experiments_folder  # noqa: F401
