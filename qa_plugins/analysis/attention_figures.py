@@ -15,7 +15,7 @@ from qa_plugins.datasets.examples import Example
 
 _PASSAGE_TOKENS, _QUESTION_TOKENS, _HEAD_TOKENS = 40, 40, 16
 _CELL, _LABEL_EMS = 0.145, 7.6  # inches for a token; the longest label
-_LEFT, _TOP, _RIGHT, _BOTTOM = 1.12, 1.35, 0.1, 0.62
+_LEFT, _RIGHT, _BOTTOM = 1.12, 0.1, 0.62
 _START, _END, _DROPPED = "#1f77b4", "#ff7f0e", "#e4d9c5"
 _SCALE = "Darker is more. All panels share one square-root scale."
 
@@ -72,7 +72,7 @@ class QuestionCharts:
             "Where the answer starts and ends",
             "The reader's probability for each token. The first row stands for having no answer.",
             [draw],
-            _frame(len(rows), 14)._replace(height=0.55 + _CELL * len(rows), top=0.5, bottom=0.05),
+            _frame(rows, [])._replace(height=0.55 + _CELL * len(rows), top=0.5, bottom=0.05),
             [("start", _START), ("end", _END), *_key(rows)],
         )
 
@@ -92,7 +92,7 @@ class QuestionCharts:
             "Attention from the question to the passage",
             f"Each column shares out one question token's attention over the passage. {_SCALE}",
             _heat_maps(grids, rows, columns, names),
-            _frame(len(rows), len(columns)),
+            _frame(rows, columns),
             _key(rows),
         )
 
@@ -105,7 +105,7 @@ class QuestionCharts:
             f"Self-attention: {found.title[:1].lower()}{found.title[1:]}",
             f"Each row is one token's attention. Some may go to tokens not shown. {_SCALE}",
             _heat_maps(grids, rows, columns, names),
-            _frame(len(rows), len(columns)),
+            _frame(rows, columns),
         )
 
 
@@ -113,9 +113,10 @@ def _key(rows: Sequence[Token]) -> list[tuple[str, str]]:
     return [("dropped by token pruning", _DROPPED)] * any(each.dropped for each in rows)
 
 
-def _frame(rows: int, columns: int) -> Frame:
-    width, height = _CELL * max(columns, 14), _CELL * max(rows, 11)
-    return Frame(_LEFT + width + _RIGHT, _TOP + height + _BOTTOM, _LEFT, _RIGHT, _TOP, _BOTTOM)
+def _frame(rows: Sequence[Token], columns: Sequence[Token]) -> Frame:
+    width, height = _CELL * max(len(columns), 14), _CELL * max(len(rows), 11)
+    top = _reach(columns) + 0.4
+    return Frame(_LEFT + width + _RIGHT, top + height + _BOTTOM, _LEFT, _RIGHT, top, _BOTTOM)
 
 
 def _cut(weights: np.ndarray, rows: Sequence[Token], columns: Sequence[Token]) -> np.ndarray:
@@ -125,7 +126,8 @@ def _cut(weights: np.ndarray, rows: Sequence[Token], columns: Sequence[Token]) -
 def _heat_maps(
     grids: dict[str, np.ndarray], rows: list[Token], columns: list[Token], names: tuple[str, str]
 ) -> list[Any]:
-    peak = max((np.nan_to_num(grid).max() for grid in grids.values()), default=0) or 1
+    # The scale reaches 0.1 at least, or thinly spread attention would look strong.
+    peak = max([0.1, *(np.nan_to_num(grid).max() for grid in grids.values())])
 
     def draw(title: str, axis: Axes) -> None:
         colours, scale = colormaps["Blues"].with_extremes(bad=_DROPPED), PowerNorm(0.5, 0, peak)
@@ -155,7 +157,7 @@ def _heat_maps(
 
 def _reach(tokens: Sequence[Token]) -> float:
     """Inches from the cells to just beyond these labels."""
-    return 0.12 + max(ems_in(fitted(each.text, _LABEL_EMS)) for each in tokens) * 8 / 72
+    return 0.12 + max((ems_in(fitted(t.text, _LABEL_EMS)) for t in tokens), default=0) * 8 / 72
 
 
 def _label_rows(axis: Axes, rows: Sequence[Token], name: str) -> None:

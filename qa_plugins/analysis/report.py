@@ -15,7 +15,7 @@ from qa_plugins.analysis.charts import Chart
 from qa_plugins.analysis.error_list import error_list
 from qa_plugins.analysis.statistics import Lengths, difference, estimates, groupings, is_unspaced
 from qa_plugins.analysis.studies import MEASURES, Study, named_models, study, sweep_summaries
-from qa_plugins.datasets.alignment import absent_answers
+from qa_plugins.datasets.alignment import locate
 from qa_plugins.datasets.examples import Example
 from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
@@ -54,7 +54,7 @@ def build_report(
         passages=len({context for each in examples for context in each.contexts}),
         labelled=sum(each.answers is not None for each in examples),
         unanswerable=sum(each.answers == () for each in examples),
-        absent=absent_answers(examples),
+        absent=sum(bool(e.answers and not locate(e.answers, e.contexts)) for e in examples),
         unspaced=is_unspaced(examples),
         lengths=lengths,
         groupings=groupings(examples, lengths),
