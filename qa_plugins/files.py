@@ -1,6 +1,7 @@
 """Opening users' files."""
 
 import bz2
+import errno
 import gzip
 import io
 import json
@@ -19,7 +20,7 @@ from qa_plugins.errors import MAX_ROW_CHARACTERS, InputError
 
 # Known by their first bytes, since a URL or a pipe has no suffix to go by.
 _PACKED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&": bz2, rb"\xfd7zXZ": lzma}
-_DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 @contextmanager
@@ -38,6 +39,8 @@ def open_bytes(location: str) -> Iterator[io.BufferedReader]:
                     stream = stack.enter_context(module.open(stream))
             yield stream  # all of them can peek
     except _DAMAGE as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise  # the system's own, such as a lack of permission
         raise InputError(f"{location} is damaged or cut short: {error}") from error
 
 

@@ -72,7 +72,7 @@ class QuestionCharts:
             "Where the answer starts and ends",
             "The reader's probability for each token. The first row stands for having no answer.",
             [draw],
-            _frame(rows, [])._replace(height=0.55 + _CELL * len(rows), top=0.5, bottom=0.05),
+            _frame(rows, [])._replace(height=0.8 + _CELL * len(rows), top=0.5, bottom=0.3),
             [("start", _START), ("end", _END), *_key(rows)],
         )
 

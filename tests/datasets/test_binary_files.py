@@ -102,8 +102,12 @@ def zipped(content):
 
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zipped])
 def test_a_packed_file_is_read_whatever_its_name(tmp_path, pack):
-    (tmp_path / "download").write_bytes(pack(LAYOUTS["hugging face"].encode()))
+    packed = pack(LAYOUTS["hugging face"].encode())
+    (tmp_path / "download").write_bytes(packed)
     assert essence(tmp_path / "download") == CLEAN
+    (tmp_path / "download").write_bytes(packed[:100] + bytes(20) + packed[120:])
+    with pytest.raises(InputError, match="download is damaged"):
+        essence(tmp_path / "download")
 
 
 def test_a_url_may_have_a_query(tmp_path):

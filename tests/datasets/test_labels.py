@@ -3,14 +3,16 @@
 import csv
 import io
 import json
+import re
 
 import numpy as np
 import pytest
 
 from qa_plugins import InputError
-from qa_plugins.datasets.alignment import absent_answers, locate
+from qa_plugins.datasets.alignment import locate
 from qa_plugins.datasets.reading import read_examples, read_rows
 from tests.datasets.test_reading import lines
+from tests.helpers import qa, write_rows
 
 TEXT = "Bo built it in 1931 and Al sold it."
 YEAR, NAME = {"start": 15, "end": 19, "text": "1931"}, {"start": 0, "end": 2, "text": "Bo"}
@@ -83,13 +85,13 @@ def test_with_no_passage_either_spelling_of_a_whole_number_is_right(read):
     assert texts(read("question,answer\nWhen?,1931.0", needs_context=False)) == [["1931.0", "1931"]]
 
 
-def test_answers_that_are_not_in_their_passage_are_counted(read):
+def test_evaluate_counts_answers_that_are_not_in_their_passage(tmp_path, capsys):
     rows = [
         {"id": answer, "question": "Q?", "context": "It was not shut yesterday.", "answer": answer}
         for answer in ("yes", "no", "shut", "")
     ]
-    note = absent_answers(read(lines(rows)))
-    assert note.startswith("2 ") and "not in the passage" in note and note.endswith("yes; no")
+    qa("evaluate", "builtin:compact", write_rows(tmp_path / "rows", rows))
+    assert re.search("2 answers that are not in the passage.*: yes; no\n", capsys.readouterr().err)
 
 
 BOTH = np.array(["1931", "in 1931"], object)
