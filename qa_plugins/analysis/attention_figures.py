@@ -21,7 +21,7 @@ _SCALE = "Darker is more. All panels share one square-root scale."
 
 
 class Token(NamedTuple):
-    index: int  # among a map's rows or columns
+    position: int  # among a map's rows or columns
     text: str
     dropped: bool = False
 
@@ -52,7 +52,7 @@ class QuestionCharts:
 
     def distributions(self) -> Chart:
         rows = self._tokens(self._seen.passage, _PASSAGE_TOKENS)
-        shown, places = [each.index for each in rows], np.arange(len(rows))
+        shown, places = [each.position for each in rows], np.arange(len(rows))
 
         def draw(axis: Axes) -> None:
             axis.barh(places - 0.2, self._seen.start[shown], 0.4, color=_START)
@@ -120,7 +120,7 @@ def _frame(rows: Sequence[Token], columns: Sequence[Token]) -> Frame:
 
 
 def _cut(weights: np.ndarray, rows: Sequence[Token], columns: Sequence[Token]) -> np.ndarray:
-    return weights[np.ix_([each.index for each in rows], [each.index for each in columns])]
+    return weights[np.ix_([each.position for each in rows], [each.position for each in columns])]
 
 
 def _heat_maps(
@@ -164,7 +164,7 @@ def _label_rows(axis: Axes, rows: Sequence[Token], name: str) -> None:
     axis.set(yticks=[], ylim=(len(rows) - 0.5, -0.5))
     for place, token in enumerate(rows):
         _label(axis, token, (0, place), ("axes fraction", "data"), (-3, 0), ha="right")
-    upright = {"rotation": 90, "rotation_mode": "anchor", "ha": "center"}
+    upright: dict[str, Any] = {"rotation": 90, "rotation_mode": "anchor", "ha": "center"}
     axis.annotate(
         name, (0, 0.5), (-72 * _reach(rows), 0), "axes fraction", "offset points", **upright
     )
@@ -173,7 +173,7 @@ def _label_rows(axis: Axes, rows: Sequence[Token], name: str) -> None:
 def _label(axis: Axes, token: Token, at: Any, coordinates: Any, gap: Any, **style: Any) -> None:
     """Anchored at the chart's edge, so that in any font it grows away from the cells."""
     style |= {"rotation_mode": "anchor", "va": "center_baseline", "size": 8}
-    style |= {"color": "#857657" if token.dropped else "black", "label": f"token {token.index}"}
+    style |= {"color": "#857657" if token.dropped else "black", "label": f"token {token.position}"}
     axis.annotate(fitted(token.text, _LABEL_EMS), at, gap, coordinates, "offset points", **style)
 
 
