@@ -55,7 +55,7 @@ setup(
         "huggingface-hub",
         "jinja2",
         "jsonnet>=0.21",
-        "matplotlib>=3.9",
+        "matplotlib>=3.11",
         "onnx",
         "overrides>=7.7",
         "protobuf",
