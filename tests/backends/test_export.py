@@ -42,6 +42,13 @@ def logits_of(reader):
     return np.concatenate([each for row in reader.read(UNEVEN, real) for each in row])
 
 
+@pytest.fixture(scope="module")
+def exported_again(tmp_path_factory):
+    with opened(SIEVE, cuda_device=-1) as source:
+        export(source, target := tmp_path_factory.mktemp("again") / "export.tar.gz")
+    return target
+
+
 @pytest.fixture
 def contents(tmp_path):
     with tarfile.open(SIEVE) as archive:
@@ -142,8 +149,8 @@ def test_what_would_be_wrong_is_not_written(tmp_path, sources, changes, message)
         ({"dataset_reader.window": 100}, TorchBackend),
     ],
 )
-def test_overrides_mean_the_same_on_both_back_ends(overrides, backend):
-    reader = qa_plugins.load(SIEVE, cuda_device=-1, overrides=json.dumps(overrides))
+def test_overrides_mean_the_same_on_both_back_ends(exported_again, overrides, backend):
+    reader = qa_plugins.load(exported_again, cuda_device=-1, overrides=json.dumps(overrides))
     assert isinstance(reader.backend, backend)
     with opened(SIEVE, -1, overrides=overrides) as source:
         np.testing.assert_allclose(logits_of(reader), logits_of(source.reader), atol=1e-4)
