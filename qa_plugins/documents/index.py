@@ -108,18 +108,20 @@ class Index:
     def _passages(self, query: Query, limit: int) -> list[tuple[str, Passage]]:
         return [
             (path, Passage(text, body, tuple(map(tuple, pages)), links))
-            for path, text, body, pages, links in self._values(query, limit)
+            for (path, body, pages, links), text in self._values(query, limit)
         ]
 
     def _files(self, query: Query, limit: int) -> list[File]:
-        files = (File(*value) for value in self._values(query, limit))
+        files = (File(*value) for value, _ in self._values(query, limit))
         return [file._replace(version=Version(*file.version)) for file in files]
 
-    def _values(self, query: Query, limit: int) -> list[Any]:
+    def _values(self, query: Query, limit: int) -> list[tuple[Any, str]]:
+        """What is stored of each as JSON, and its text if it is a passage."""
         with self._reading():
             searcher = self._searcher
             hits = searcher.search(query, max(limit, 1), count=False).hits
-            return [json.loads(searcher.doc(address)["value"][0]) for _, address in hits]
+            stored = (searcher.doc(address)["value"] for _, address in hits)
+            return [(json.loads(value), b"".join(text).decode()) for value, *text in stored]
 
     @contextmanager
     def changing(self) -> Iterator["Changes"]:
@@ -153,7 +155,8 @@ class Changes:
 
     def add_passage(self, file: File, passage: Passage) -> None:
         kind = "links" if passage.links else "passage"
-        document = _document(kind, _key("passage", file.path), (file.path, *passage))
+        document = _document(kind, _key("passage", file.path), (file.path, *passage[1:]))
+        document.add_bytes("value", passage.text.encode())
         words = searchable(f"{file.about}\n{passage.text}")
         document.add_text("addresses" if passage.links else "words", words)
         self._writer.add_document(document)

@@ -12,6 +12,7 @@ import tantivy
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _INVISIBLE = re.compile("[\u00ad\u2060\ufeff\ufffe]")
 _HUMPS = re.compile(r"[A-Z](?<=[a-z][A-Z])[A-Za-z0-9]*")
+_CASES = bytes.maketrans(ascii_letters.encode(), b"a" * 26 + b"A" * 26)
 _PART = re.compile("[A-Z]+(?![a-z])|[A-Z][a-z]+")
 _CLITIC = re.compile(r"\b\w{1,6}n['\u2019]t\b|['\u2019](?:s|re|ve|ll|d|m)\b")
 _COMMON = """a about am an and any are as at be been being but by can could did do does for from
@@ -42,7 +43,8 @@ def searchable(text: str) -> str:
 
     In a script without spaces, each character is a word.
     """
-    text = _HUMPS.sub(_with_parts, text)
+    if b"aA" in text.encode(errors="replace").translate(_CASES):  # far quicker than the pattern
+        text = _HUMPS.sub(_with_parts, text)
     if text.isascii():
         return text
     return _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
