@@ -94,7 +94,7 @@ class _Unchanged(Exception):
 
 
 def _refresh(url: str, path: Path) -> None:
-    record, known = path.with_name(".version"), {}
+    record, known = path.with_name(".version"), dict[str, str]()
     with suppress(OSError, ValueError):
         known = json.loads(record.read_bytes()) if path.exists() else {}
     with suppress(_Unchanged):
@@ -137,7 +137,7 @@ def _fetch(
         except requests.RequestException as error:
             if stream.tell() > furthest:
                 furthest, left, since = stream.tell(), list(_PAUSES), time.monotonic()
-            status = error.response.status_code if isinstance(error, requests.HTTPError) else None
+            status = getattr(error.response, "status_code", None)
             lasting = status not in (None, *_PASSING_STATUSES) or isinstance(error, ValueError)
             if lasting or not left or time.monotonic() - since > _PATIENCE_SECONDS:
                 raise

@@ -1,5 +1,6 @@
 """Everything that is patched into AllenNLP, by the module that it follows."""
 
+from collections.abc import Callable
 from types import ModuleType
 
 from qa_plugins import config_errors, configs, registry
@@ -25,7 +26,7 @@ def _report_workers_errors(module: ModuleType) -> None:
     patch_train_worker(module)
 
 
-_PATCHES = {
+_PATCHES: dict[str, list[Callable[[ModuleType], None]]] = {
     "commands": [_add_commands],
     "commands.train": [stock.record_provenance, _report_workers_errors],
     "common.from_params": [

@@ -61,7 +61,7 @@ def refuse_overwriting(
     written = {_identity(Path(name).expanduser()): name for name in named}
     written.pop(None, None)
     redirected = _identity(_STDOUT)
-    for name in map(os.fspath, filter(None, inputs)):
+    for name in (os.fspath(each) for each in inputs if each):
         # `> FOLDER/answers` has made its file already, so only a file that is named can clash.
         if redirected and redirected == _identity(_STDIN if name == "-" else Path(name)):
             raise InputError(f"standard output goes to {name}, which is also an input")
