@@ -33,8 +33,8 @@ _ADDRESS = re.compile(
     f"(?<![{_WORD}])(?:[A-Za-z]{{2,20}}://|www\\.|mailto:){_URL}+"
     f"|(?<![{_WORD}.+'-])[{_WORD}.+'-]++@[{_WORD}-]+(?:\\.[{_WORD}-]+)+"
     f"|(?<![^\\s(\"'`=])(?:(?:~|\\.\\.?)?/|[A-Z]:\\\\|--)[{_WORD}.][{_WORD}./\\\\-]*"  # paths
-    "|(?<![\\w+])\\+\\d{1,3}(?:[ .-]?\\(?\\d{1,4}\\)?){2,6}(?!\\d)"  # telephone numbers
-    "|\\(\\d{3}\\) ?\\d{3}-\\d{4}"
+    "|(?<![\\w+])\\+\\d{1,3}(?:[ .\u2013-]?\\(?\\d{1,4}\\)?){2,6}(?!\\d)"  # telephone numbers
+    "|\\(\\d{3}\\) ?\\d{3}[ \u2013-]\\d{4}"
 )
 _ADDRESS_HINTS = ("/", "@", "www.", "\\", "--", "+", ") ")
 _JOINT = re.compile(f"([^{_WORD}]+)")
@@ -56,6 +56,7 @@ class Units(NamedTuple):
     starts: np.ndarray
     ends: np.ndarray
     paragraphs: np.ndarray  # each unit's; a list is one, with the line that introduces it
+    markers: np.ndarray  # whether each is a list item's number or bullet, which ends no answer
 
     @classmethod
     def of(cls, cleaned: Cleaned, starts: np.ndarray, ends: np.ndarray) -> "Units":
@@ -66,9 +67,12 @@ class Units(NamedTuple):
         opens = np.ones(len(starts), bool)
         opens[1:] = starts[1:] >= ends[:-1]
         starts, ends = starts[opens], ends[np.roll(opens, -1)]
-        breaks = np.array(_paragraph_breaks(cleaned.original) if cleaned.edits is not None else [])
-        columns = opens.cumsum() - 1, starts, ends, breaks.searchsorted(starts, "right")
-        return cls(*(each.astype(np.int32) for each in columns))
+        breaks, markers = _paragraphs(cleaned.original) if cleaned.edits is not None else ([], [])
+        columns = opens.cumsum() - 1, starts, ends, np.searchsorted(breaks, starts, "right")
+        of_token, starts, ends, paragraphs = (each.astype(np.int32) for each in columns)
+        return cls(
+            of_token, starts, ends, paragraphs, np.searchsorted(markers, starts, "right") % 2 == 1
+        )
 
 
 def inside_units(text: str) -> np.ndarray:
@@ -136,13 +140,17 @@ def _graphemes(text: str) -> Iterator[tuple[int, int]]:
         yield from ((start + m.start(), start + m.end()) for m in clusters if len(m.group()) > 1)
 
 
-def _paragraph_breaks(original: str) -> list[int]:
+def _paragraphs(original: str) -> tuple[list[int], list[int]]:
+    """Where paragraphs part, and the edges of the markers that carry a list over a gap."""
     breaks = [edge for line in _OWN_LINE.finditer(original) for edge in line.span()]
+    markers: list[int] = []
     previous = 0
     for gap in _GAP.finditer(original):
         block = original[previous : gap.start()].rstrip()
         in_list = block.endswith(":") or any(map(_IS_ITEM.match, block.splitlines()))
-        if not (in_list and _IS_ITEM.match(original, gap.end())):
+        if in_list and (item := _IS_ITEM.match(original, gap.end())):
+            markers += item.span()
+        else:
             breaks.append(gap.end())
         previous = gap.end()
-    return sorted(breaks)
+    return sorted(breaks), markers

@@ -68,6 +68,7 @@ def best_spans(
     start, end = np.maximum.reduceat(sides, np.flatnonzero(np.diff(owners, prepend=-1)), axis=1)
     start[start < _MASKED] = end[end < _MASKED] = -math.inf
     own = slice(owners[0], owners[-1] + 1)
+    end[units.markers[own]] = -math.inf
     starts, ends, paragraphs = units.starts[own], units.ends[own], units.paragraphs[own]
     context = window.example.contexts[window.context_index]
 

@@ -27,7 +27,7 @@ def units(splitter, context):
 
 WHOLE = """-$4,200 | 1.368,50 | \u20ac2.4 | \u221212.5 | +3% | 6.02e-23 | 1 368 500
 | 10:30 | 3/4 | .75 | 2024-01-05 | +44 20 7946 0958 | (555) 123-4567
-| 555-1234 | jose.muller@example.com
+| (555) 123\u20134567 | 555-1234 | jose.muller@example.com
 | o'neil+news@mail.example.org | https://example.org/a_(b)?c=1&d=2#e | www.example.org/x
 | /etc/hosts | C:\\Users\\bo | ~/.config/qa | --top-k | setup.py | snake_case | INV-2024-0042
 | A320 | COVID-19 | v1.2.3 | 192.168.0.1 | 9f86d081884c7d659a2feaa0c55ad015
@@ -105,6 +105,7 @@ def pointing(first, last):
         ("Plans:\n- Basic\n- Team\n\nAll are billed.", "Basic", "Team", True),
         ("Plans:\n\n1. Basic\n\n2. Team\n\nAll are billed.", "Basic", "Team", True),
         ("Plans:\n- Basic\n- Team\n\nAll are billed.", "Basic", "billed", False),
+        ("1. Basic plan\n\n2) Team plan", "Basic", "2", False),
     ],
 )
 def test_a_short_answer_stays_in_its_paragraph_or_list(context, first, last, crosses):

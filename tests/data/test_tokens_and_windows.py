@@ -61,7 +61,7 @@ def pieces(request, sources):
 @given(source=texts)
 def test_piece_edges_are_never_space(pieces, source):
     ((window, *_),) = Windower(pieces).windows([Example("Q", (source,))])
-    _, starts, ends, _ = window.passage.text.units
+    _, starts, ends, *_ = window.passage.text.units
     assert not any(source[start].isspace() for start in starts)
     assert not any(source[end - 1].isspace() for end in ends)
     assert (starts < ends).all() and (ends[:-1] <= starts[1:]).all()
