@@ -143,11 +143,11 @@ def test_released_archives_give_the_answers_that_they_gave(stored):
     """Never regenerate these: every later release must open them as they are."""
     expected = read_rows(stored.with_name(stored.name.replace(".tar.gz", ".jsonl")))
     found = qa_plugins.load(stored).answer_many(ROWS[:6], no_answer_threshold=1)
-    # Answers may now be longer than they could be then.
-    pairs = zip(found, expected, strict=True)
-    pairs = [(result, row) for result, row in pairs if len(result.answer) <= len(row["answer"])]
-    assert len(pairs) >= 3
-    for result, row in pairs:
+    for result, row in zip(found, expected, strict=True):
+        if stored.name == "transformer.tar.gz" and len(result.answer) > 2 * len(row["answer"]):
+            # The cap of 30 pieces had kept this better span out.
+            assert result.no_answer_probability < row["no_answer_probability"]
+            continue
         # Copies of an answer now add to its confidence, and these tiny models point everywhere.
         assert result.confidence == pytest.approx(row["confidence"], abs=0.03)
         assert result.to_json() == pytest.approx(row | {"confidence": result.confidence}, abs=1e-4)
