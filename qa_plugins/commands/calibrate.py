@@ -7,13 +7,18 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from qa_plugins.archives.layout import MANIFEST
 from qa_plugins.archives.packing import pack
 from qa_plugins.commands.common import MODEL_HELP, Command, add_device
 from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
 from qa_plugins.run_files import PROVENANCE
 from qa_plugins.writing import refuse_overwriting
+
+if TYPE_CHECKING:
+    from qa_plugins.backends.opening import Opened
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,12 +34,25 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _save_archive(base: "Opened", target: Path, int8: bool) -> None:
+    from qa_plugins.archives.quantization import quantized
+    from qa_plugins.training.finetuning import save_model_files
+
+    with tempfile.TemporaryDirectory() as scratch:
+        save_model_files(base, Path(scratch))
+        Path(scratch, "config.json").write_text(json.dumps(base.config, indent=2))
+        if (base.folder / PROVENANCE).exists():
+            shutil.copy(base.folder / PROVENANCE, scratch)
+        weights = base.model.cpu().state_dict()
+        pack(Path(scratch), quantized(weights) if int8 else weights, target)
+
+
 def _run(args: argparse.Namespace) -> None:
     from qa_plugins.answering.evaluation import measure
     from qa_plugins.answering.reader import reporting
     from qa_plugins.archives.quantization import dequantized, quantized
     from qa_plugins.backends.opening import opened
-    from qa_plugins.training.finetuning import save_model_files
+    from qa_plugins.loading import load
     from qa_plugins.training.mixing import with_negatives
 
     if args.no_answer_factor is not None and not 0 < args.no_answer_factor < math.inf:
@@ -42,7 +60,7 @@ def _run(args: argparse.Namespace) -> None:
     refuse_overwriting([args.output_file], [args.input_file, args.model])
     examples, target = read_examples(args.input_file), Path(args.output_file).expanduser()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with opened(args.model, args.cuda_device) as base, tempfile.TemporaryDirectory() as scratch:
+    with opened(args.model, args.cuda_device) as base:
         model = base.model
         fits_factor = model.abstains and not (args.no_answer_factor or model.no_answer_factor)
         if fits_factor and all(each.answers for each in examples):
@@ -52,19 +70,23 @@ def _run(args: argparse.Namespace) -> None:
                 "were made by asking its questions of its other passages",
                 file=sys.stderr,
             )
+        exported = (base.folder / MANIFEST).exists()
+        if args.int8 and exported:
+            raise InputError("an export keeps its precision. Use: allennlp qa-export --int8")
         if args.int8:
             model.load_state_dict(dequantized(quantized(model.state_dict())))
-        with reporting(base.reader, args.input_file, len(examples)):
-            metric = measure(base.reader.nbest(examples))
+        reader = load(args.model, cuda_device=-1) if exported else base.reader  # by its graph
+        with reporting(reader, args.input_file, len(examples)):
+            metric = measure(reader.nbest(examples))
         before = metric.get_metric(False, model.calibration)
         model.calibrate(metric, args.no_answer_factor)
         after = metric.get_metric(True, model.calibration)
-        save_model_files(base, Path(scratch))
-        Path(scratch, "config.json").write_text(json.dumps(base.config, indent=2))
-        if (base.folder / PROVENANCE).exists():
-            shutil.copy(base.folder / PROVENANCE, scratch)
-        weights = model.cpu().state_dict()
-        pack(Path(scratch), quantized(weights) if args.int8 else weights, target)
+        if exported:
+            from qa_plugins.backends.exporting import save_recalibrated
+
+            save_recalibrated(base, target)
+        else:
+            _save_archive(base, target, args.int8)
     for name in ("exact", "f1", "calibration_error"):
         print(f"{name}: {before[name]:.3f} -> {after[name]:.3f}")
     print("These come from the file that was fitted, so evaluate on another.", file=sys.stderr)

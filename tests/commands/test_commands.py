@@ -139,6 +139,17 @@ def test_evaluate_never_fits_to_its_file_and_calibrate_does(archive, tmp_path):
     assert scores(tmp_path / "new.tar.gz")["f1"] == pytest.approx(before["best_f1"])
 
 
+def test_a_calibrated_export_is_an_export(tmp_path):
+    rows, target = write_rows(tmp_path / "rows", ROWS[:8]), tmp_path / "new.tar.gz"
+    command = ["qa-calibrate", "builtin:compact", rows, "--output-file", target]
+    allennlp(*command, "--no-answer-factor", 1)
+    with tarfile.open(target) as written:
+        assert "network.onnx" in written.getnames()
+    assert qa_plugins.load(target, cuda_device=-1).calibration.log_factor == 0
+    with pytest.raises(SystemExit, match="keeps its precision"):
+        allennlp(*command, "--int8")
+
+
 def test_calibrating_on_answerable_questions_makes_its_own_negatives(archive, tmp_path, capsys):
     rows = write_rows(tmp_path / "rows", [row for row in ROWS if row["answers"]])
     allennlp("qa-calibrate", archive, rows, "--output-file", tmp_path / "new.tar.gz")
