@@ -125,7 +125,7 @@ def test_evaluate_never_fits_to_its_file_and_calibrate_does(archive, tmp_path):
     """Here the answers that the model learnt count as unanswerable, but for one."""
     flipped = write_rows(
         tmp_path / "rows",
-        [ROWS[1]] + [r | {"answers": []} for r in ROWS[5:]],
+        [ROWS[1]] + [r | {"answers": [], "is_impossible": True} for r in ROWS[5:]],
     )
 
     def scores(model, *options):
