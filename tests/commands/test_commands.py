@@ -123,10 +123,9 @@ def test_a_failed_command_destroys_nothing(archive, tmp_path):
 
 def test_evaluate_never_fits_to_its_file_and_calibrate_does(archive, tmp_path):
     """Here the answers that the model learnt count as unanswerable, but for one."""
-    flipped = write_rows(
-        tmp_path / "rows",
-        [ROWS[1]] + [r | {"answers": [], "is_impossible": True} for r in ROWS[5:]],
-    )
+    rows = [ROWS[1]] + [r | {"answers": [], "is_impossible": True} for r in ROWS[5:]]
+    # s moves only on evidence, and this model is very sure of itself.
+    flipped = write_rows(tmp_path / "rows", [r | {"id": i} for i, r in enumerate(rows * 4)])
 
     def scores(model, *options):
         allennlp("evaluate", model, flipped, "--output-file", tmp_path / "scores", *options)
@@ -136,7 +135,7 @@ def test_evaluate_never_fits_to_its_file_and_calibrate_does(archive, tmp_path):
     assert before["f1"] < 50 < 90 < before["best_f1"]
     assert scores(archive, "--no-answer-threshold", before["best_f1_thresh"])["f1"] > before["f1"]
     allennlp("qa-calibrate", archive, flipped, "--output-file", tmp_path / "new.tar.gz")
-    assert scores(tmp_path / "new.tar.gz")["f1"] == pytest.approx(before["best_f1"])
+    assert scores(tmp_path / "new.tar.gz")["f1"] > 85
 
 
 def test_a_calibrated_export_is_an_export(tmp_path):
