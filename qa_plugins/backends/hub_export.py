@@ -58,7 +58,7 @@ def _plain_transformer(base: Opened) -> TransformerEmbedder:
 
 
 def _as_reader(model: SpanModel, embedder: TransformerEmbedder) -> Any:
-    config = copy.deepcopy(embedder.network.config)
+    config: Any = copy.deepcopy(embedder.network.config)
     config.num_labels, config.name_or_path = 2, ""
     reader = hugging_face.empty_network(hugging_face.reader_class(config), config)
     weights = embedder.network.state_dict()
