@@ -63,6 +63,8 @@ def small_config(folder, experiment, sources, changes="{}", train=SAMPLE, dev=SA
 def build(folder, experiment, sources, changes="{}", **files):
     """The trainer of a small experiment, with its model and loaders."""
     params = Params.from_file(small_config(folder, experiment, sources, changes, **files))
+    for seed in ("random_seed", "numpy_seed", "pytorch_seed"):  # `train` takes these itself
+        params.pop(seed, None)
     return TrainModel.from_params(
         params, serialization_dir=str(folder / "run"), local_rank=0
     ).trainer

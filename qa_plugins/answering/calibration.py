@@ -10,7 +10,7 @@ from qa_plugins.datasets.scoring import Outcome
 
 _EDGE = 1e-9
 _IDENTITY = (1.0, 1.0, 0.0, 0.0)  # the weights under which confidence is the model's probability
-_DRAG = 1.0  # the questions' worth of F1 that it takes to move s by a factor of e
+_DRAG = 2.0  # moving log s by d must gain this many questions' worth of F1, times log(1 + d)
 _RIDGE = 1.0  # holds a fit on a handful of questions near the values that it started from
 
 
@@ -111,8 +111,8 @@ def _supported_log_factor(
     cuts = np.array([levels[0] - 0.5, *(levels[1:] + levels[:-1]) / 2, levels[-1] + 0.5])
     now = levels.searchsorted(start)
     cuts[now] = start
-    worth = totals - np.sqrt(np.abs(squares - squares[now])) - _DRAG * np.abs(cuts - start)
-    return float(cuts[worth.argmax()])
+    errors = np.sqrt(np.abs(squares - squares[now]))
+    return float(cuts[(totals - errors - _DRAG * np.log1p(np.abs(cuts - start))).argmax()])
 
 
 def _logistic(

@@ -77,6 +77,12 @@ def test_s_moves_only_on_evidence_and_no_further_than_it(wrongly_answered, moves
     assert fitted.log_factor == pytest.approx(3.6 if moves else 2.0)
 
 
+def test_s_follows_strong_evidence_however_thinly_it_is_spread():
+    readings = [CalibrationFeatures(score, 0) for score in range(40)]
+    outcomes = [judge("Bo", ["Bo"] * (score >= 28)) for score in range(40)]
+    assert Calibration(-1.0).fitted(readings, outcomes).log_factor == 27.5
+
+
 def test_a_few_questions_do_not_undo_a_fitted_confidence():
     fitted, (readings, outcomes) = Calibration().fitted(*simulated(0)), simulated(1)
     again = fitted.fitted(readings[:3], outcomes[:3])

@@ -24,6 +24,38 @@ def test_it_is_small_and_answers_and_abstains(compact):
     assert Predictor.from_path(COMPACT).predict_json(UNSEEN[0])["answer"] == "1931"
 
 
+@pytest.mark.parametrize(
+    ("question", "context", "start_of_answer"),
+    [
+        ("max upload size", "Uploads may be at most 20 megabytes.", "20 megabytes"),
+        ("how much pto do i get", "Employees receive 25 days of paid vacation a year.", "25 days"),
+        (
+            "how do i reset the router",
+            "To restore factory settings, hold the rear button for ten seconds.",
+            "hold the rear button",
+        ),
+    ],
+)
+def test_it_answers_questions_in_other_words(compact, question, context, start_of_answer):
+    assert compact.answer(question, context).answer.startswith(start_of_answer)
+
+
+@pytest.mark.parametrize(
+    ("question", "frame", "answer"),
+    [
+        ("Where do I sign the form?", "Sign your form here: <{}>", "https://example.org/forms/7"),
+        ("are pets allowed", "Are pets allowed?\n\n{}. However, any dog must be on a lead.", "Yes"),
+        (
+            "what are the three plans",
+            "We offer three plans:\n- {}\n\nAll are billed monthly.",
+            "Basic\n- Team\n- Enterprise",
+        ),
+    ],
+)
+def test_it_reads_links_faqs_and_lists(compact, question, frame, answer):
+    assert compact.answer(question, frame.format(answer)).answer == answer
+
+
 def test_it_finds_a_fact_in_a_long_text_and_offers_only_spans_that_it_read(compact):
     filler = list(dict.fromkeys(row["context"] for row in ROWS))
     context = " ".join([*filler, UNSEEN[0]["context"], *filler])
