@@ -13,8 +13,6 @@ from qa_plugins.data.hub_files import from_pretrained, hub_revision, model_file
 from qa_plugins.errors import InputError
 from qa_plugins.files import read_json
 
-__all__ = ["from_pretrained", "hub_revision"]
-
 _REVISION = "revision.json"
 _TOKENIZER_FILES = (
     "tokenizer.json",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from qa_plugins.data.pretrained import from_pretrained
+from qa_plugins.data.hub_files import from_pretrained
 from qa_plugins.device import active_dtype
 from qa_plugins.errors import InputError
 from qa_plugins.modules.attend import split_heads

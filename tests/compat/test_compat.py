@@ -1,3 +1,4 @@
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -29,7 +30,7 @@ def test_the_hook_is_in_every_process_and_loads_nothing_until_needed():
 
 
 @pytest.mark.parametrize(
-    "use", ["qa_plugins.load('x')", "from qa_plugins.compat.launcher import run; run()"]
+    "use", ["qa_plugins.load('hf://x/y')", "from qa_plugins.compat.launcher import run; run()"]
 )
 def test_without_allennlp_the_second_line_is_printed(use):
     hide = "import sys, importlib.machinery as m; find = m.PathFinder.find_spec; "
@@ -123,6 +124,7 @@ def test_a_moving_average_keeps_its_link_to_the_model_after_recovery(name):
 
 
 def test_every_registered_name_has_the_prefix_and_is_in_the_reference():
+    importlib.import_module("qa_plugins.registrables")
     page = (Path(__file__).parents[2] / "docs" / "reference.md").read_text()
     ours = [
         (base.__name__, name)

@@ -47,14 +47,15 @@ def test_stock_indexers_work_beside_ours():
 
 def test_features(sources):
     indexers = {"f": {"type": "qa_features", "pipeline": str(sources.pipeline)}}
-    batch = tensors(indexers, ("who runs to Oslo", "Who ran 3 Oslo Oslo"), ("x", "who"), ("x", "y"))
+    others = [("x", passage) for passage in ("who", "who ran", "who ran Oslo", "y")]
+    batch = tensors(indexers, ("who runs to Oslo", "Who ran 3 Oslo Oslo"), *others)
     tags, values = batch["passage"]["f"]["tags"][0, :6], batch["passage"]["f"]["values"][0, :6]
     assert (tags[:, 0] > 0).tolist() == [False, False, True, True, False, False]
     assert tags[:, 1].tolist() == [0, 0, 0, 0, 1, 1]
     assert values[:, :3].T.tolist() == [[0, 0, 0, 0, 1, 1], [0, 1, 0, 0, 1, 1], [0, 1, 1, 0, 1, 1]]
-    common, rare = math.log(4 / 3) / math.log(4), math.log(4 / 2) / math.log(4)
-    twice = rare * (1 + math.log(2))
-    assert values[:, 3].tolist() == pytest.approx([0, common, rare, rare, twice, twice])
+    # Of five passages, four hold "who" and three "ran". Rarer words are not stored.
+    who, ran, twice = math.log(6 / 5, 6), math.log(6 / 4, 6), 1 + math.log(2)
+    assert values[:, 3].tolist() == pytest.approx([0, who, ran, 1, twice, twice])
     assert batch["question"]["f"]["values"][0, :4, 2].tolist() == [1, 1, 0, 1]
 
 
