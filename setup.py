@@ -46,7 +46,14 @@ setup(
     python_requires=">=3.11.4",
     packages=find_packages(include=["qa_plugins", "qa_plugins.*"]),
     package_data={
-        "qa_plugins": ["py.typed", "builtin/*", "sample/*", "analysis/page/*", "serving/static/*"]
+        "qa_plugins": [
+            "py.typed",
+            "builtin/*",
+            "sample/*",
+            "sample/documents/*",
+            "analysis/page/*",
+            "serving/static/*",
+        ]
     },
     install_requires=[
         "torch>=2.11",

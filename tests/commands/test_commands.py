@@ -141,10 +141,11 @@ def test_evaluate_never_fits_to_its_file_and_calibrate_does(archive, tmp_path):
 def test_a_calibrated_export_is_an_export(tmp_path):
     rows, target = write_rows(tmp_path / "rows", ROWS[:8]), tmp_path / "new.tar.gz"
     command = ["qa-calibrate", "builtin:compact", rows, "--output-file", target]
-    allennlp(*command, "--no-answer-factor", 1)
+    allennlp(*command, "--no-answer-factor", 3)
     with tarfile.open(target) as written:
         assert "network.onnx" in written.getnames()
-    assert qa_plugins.load(target, cuda_device=-1).calibration.log_factor == 0
+    log_factor = qa_plugins.load(target, cuda_device=-1).calibration.log_factor
+    assert log_factor == pytest.approx(1.0986, abs=1e-4)
     with pytest.raises(SystemExit, match="keeps its precision"):
         allennlp(*command, "--int8")
 
