@@ -15,6 +15,7 @@ _STEM_LENGTH = 5
 # Both were chosen on the development articles, read whole and hidden among 2,000 paragraphs.
 _WEIGHT = 0.2  # of a shared word's inverse frequency, beside the reader's log-odds
 _ON_TOPIC = 0.7  # the share of the question that a window must hold to escape all suspicion
+_ASKING = frozenset({"who", "whom", "whose", "what", "which", "when", "where", "why", "how"})
 
 _STEMS: Memo[str, str] = Memo(lambda word: word.lower()[:_STEM_LENGTH])
 
@@ -34,4 +35,8 @@ def log_priors(question: Segment, passages: Sequence[Segment]) -> tuple[list[flo
     rarity = np.log((len(passages) + 2) / (present.sum(0) + 1))
     fit = present @ rarity
     share = fit.max() / rarity.sum() if terms else 0.0
+    # In a question as short as "Who won?", the word that asks would be half of what is missing.
+    topic = [column for column, term in enumerate(terms) if term not in _ASKING]
+    if topic and present[:, topic].all(1).any():
+        share = 1.0
     return (_WEIGHT * (fit - fit.max())).tolist(), float(max(0.0, 1 - share / _ON_TOPIC))

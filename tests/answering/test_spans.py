@@ -87,6 +87,13 @@ def test_rivals_are_other_answers_and_not_other_cuts_of_the_first():
     ]
 
 
+def test_a_window_with_all_of_a_short_question_is_under_no_suspicion():
+    reader = made_up_reader(scoring(Bo=(0.5, 0.5)), window=20, stride=10)
+    found = reader.answer("Who won?", "Rain fell. " * 2000 + "Bo won.")
+    assert found.confidence == pytest.approx(reader.answer("Who won?", "Bo won.").confidence)
+    assert found.answer == "Bo"
+
+
 def test_punctuation_is_no_rival():
     found = made_up_reader(scoring(Bo=(2, 2))).answer("Who?", "( Bo ) .", top_k=5)
     assert [each.answer for each in found.candidates] == ["Bo"]
