@@ -63,7 +63,7 @@ def arithmetic(name: str, work: Path) -> Work:
         run = train(name, work)
     custom = {torch.ops.aten.convolution_backward: _convolution_gradients}
     counter = FlopCounterMode(display=False, custom_mapping=custom)
-    # The counter sees neither lanes, nor replayed graphs, nor these libraries' LSTMs.
+    # The counter sees neither worker threads, nor replayed graphs, nor these libraries' LSTMs.
     plain = mock.patch("qa_plugins.training.trainer.ReaderTrainer._runner", None)
     with counter, plain, torch.backends.mkldnn.flags(False), torch.backends.cudnn.flags(False):
         run()
