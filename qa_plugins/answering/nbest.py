@@ -86,8 +86,8 @@ class _Ballot(NamedTuple):
         context = window.example.contexts[window.context_index]
         for place, score in found.scores.items():
             name = _name(context[place.start : place.end])
-            share, first = shares.get(name, (0.0, place))
-            shares[name] = share + math.exp(score - found.log_total), first
+            share, likeliest = shares.get(name, (0.0, place))
+            shares[name] = share + math.exp(score - found.log_total), likeliest
         name, (_, place) = next(iter(shares.items()))
         log_mass = found.log_total + window.log_prior
         passage, (first, last) = window.passage, window.characters(1, len(window.passage) - 1)

@@ -87,7 +87,7 @@ class Pieces:
 
     def _layout(self, order: list[int]) -> list[_Run]:
         """Runs of special tokens and of each text."""
-        encoding = self.tokenizer.encode(*["a"] * len(order))
+        encoding = self.tokenizer.encode("a", "a" if len(order) == 2 else None)
         tokens = zip(encoding.sequence_ids, encoding.ids, encoding.type_ids, strict=True)
         layout = []
         for text, run in groupby(tokens, key=lambda token: token[0]):
@@ -134,7 +134,7 @@ class PieceSplitter:
     def word_numbers(self, source: str) -> np.ndarray:
         """For each piece, a rising number that the pieces of one word share."""
         blocks = self._encodings(source)
-        return np.array([start + word for start, each in blocks for word in each.word_ids])
+        return np.array([start + (word or 0) for start, each in blocks for word in each.word_ids])
 
     def split(self, source: str) -> Text:
         blocks = [([], np.zeros((0, 2), np.int32)), *self._encoded(source)]

@@ -33,6 +33,8 @@ class TransformerEmbedder(ContextualEmbedder):
     The passage is read together with its question.
     """
 
+    network: Any  # one of transformers' models
+
     def __init__(
         self,
         model_name: str,
