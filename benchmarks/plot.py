@@ -8,11 +8,8 @@ import re
 import sys
 from pathlib import Path
 
-import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
-
-from qa_plugins.analysis.figures import STYLE
 
 DOCS = Path(__file__).parents[1] / "docs"
 HUB_NAME = "tinyroberta"
@@ -24,7 +21,7 @@ def rate(cell: str) -> float:
 
 
 def main() -> None:
-    figure = Figure((7, 3.8))
+    figure = Figure((7, 3.8), layout="constrained")
     axis = figure.add_subplot(xscale="log", xlabel="Questions a second", ylabel="F1 on dev-rest")
 
     def point(label: str, speed: float, f1: float, colour: str) -> None:
@@ -52,5 +49,4 @@ def main() -> None:
     figure.savefig(DOCS / "images" / "readers.png", dpi=130)
 
 
-with matplotlib.rc_context(STYLE):
-    main()
+main()
