@@ -37,7 +37,8 @@ class GateFeatures(NamedTuple):
         return cls(mask & ~second, passage, others.any(-1) & mask, near, far)
 
     def narrowed(self, rows: PaddedRows) -> "GateFeatures":
-        square = (rows.narrow(each, (1, 2)) for each in self[3:])
+        # They are symmetric, and ONNX Runtime picks rows far faster than columns.
+        square = (rows.narrow(rows.narrow(each).mT) for each in self[3:])
         return GateFeatures(*map(rows.narrow, self[:3]), *square)
 
 

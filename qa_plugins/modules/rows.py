@@ -1,7 +1,5 @@
 """Ways to hold a batch whose rows lose tokens from layer to layer."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
@@ -30,8 +28,8 @@ class PaddedRows:
         self.mask = self.mask & kept
         return states
 
-    def narrow(self, grid: Tensor, axes: Sequence[int] = (1,)) -> Tensor:
-        """A grid from before the last `keep`, as long as `mask` on these axes."""
+    def narrow(self, grid: Tensor) -> Tensor:
+        """A grid from before the last `keep`, as long as `mask`."""
         return grid
 
     def restore(self, grid: Tensor) -> Tensor:
@@ -79,10 +77,8 @@ class OneRow(PaddedRows):
         self.mask = self.narrow(self.mask)
         return self.narrow(states)
 
-    def narrow(self, grid: Tensor, axes: Sequence[int] = (1,)) -> Tensor:
-        for axis in axes:
-            grid = grid.index_select(axis, self._staying)
-        return grid
+    def narrow(self, grid: Tensor) -> Tensor:
+        return grid.index_select(1, self._staying)
 
     def restore(self, grid: Tensor) -> Tensor:
         present = self._steps[:, None] == self._places  # (first length, length)

@@ -2,6 +2,7 @@ import pytest
 import torch
 import transformers
 from allennlp.common import Params
+from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Vocabulary
 from torch.testing import assert_close
 
@@ -36,9 +37,10 @@ def test_with_no_threshold_it_is_the_hugging_face_model(sources, layout):
         assert_close(states[read[:, -1]], expected, atol=1e-5, rtol=0)
 
 
-def test_dropping_tokens_equals_masking_them(sources):
+@pytest.mark.parametrize("gated_layers", [None, [1]])
+def test_dropping_tokens_equals_masking_them(sources, gated_layers):
     torch.manual_seed(0)
-    sieve = SieveEmbedder(str(sources.encoder), threshold=0.01).eval()
+    sieve = SieveEmbedder(str(sources.encoder), threshold=0.01, gated_layers=gated_layers).eval()
     for gate in sieve.gates:
         gate.score.weight.data *= 100  # so that it drops tokens
     results = []
@@ -47,7 +49,8 @@ def test_dropping_tokens_equals_masking_them(sources):
         loss = found.states[..., 0].sum() + found.logits.logsumexp(1).sum()
         results.append((found.states, found.read, torch.autograd.grad(loss, sieve.parameters())))
     counts = found.read.sum((0, 1)).tolist()
-    assert counts[0] > counts[1] > counts[2] and found.read[:, 0].all()
+    assert len(counts) == 1 + len(gated_layers or sieve.layers)
+    assert counts == sorted(set(counts), reverse=True) and found.read[:, 0].all()
     assert_close(*results, atol=1e-3, rtol=1e-3)
 
 
@@ -65,3 +68,9 @@ def test_a_gate_keeps_the_question_and_the_answers_sentence_before_the_next():
 def test_another_kind_of_encoder_is_refused_by_name(sources):
     with pytest.raises(InputError, match="roberta is not a BERT"):
         SieveEmbedder(str(sources.roberta))
+
+
+@pytest.mark.parametrize("gated_layers", [[], [0, 2], [-1]])
+def test_gates_must_stand_before_layers_that_exist(sources, gated_layers):
+    with pytest.raises(ConfigurationError, match="layers from 0 to 1"):
+        SieveEmbedder(str(sources.encoder), gated_layers=gated_layers)

@@ -1,4 +1,4 @@
-"""A BERT whose every layer reads less of the passage than the one before."""
+"""A BERT whose later layers read less and less of the passage."""
 
 from typing import NamedTuple
 
@@ -19,25 +19,24 @@ from qa_plugins.modules.masking import take_positions
 from qa_plugins.modules.rows import OneRow, PackedRows, PaddedRows
 from qa_plugins.threads import generator
 
-_THRESHOLD, _GROWTH = 1e-3, 1.5
-_SPREAD = 4.0  # in training, each row draws its threshold from 1/4 to 4 times _THRESHOLD
+_SPREAD = 4.0  # in training, each row's thresholds are from 1/4 to 4 times those of the config
 
 
 class Pruned(NamedTuple):
     """By passage position, where 0 is the no-answer token."""
 
     states: Tensor  # (batch, length, width); zero for a dropped token
-    logits: Tensor  # (batch, length, layers): where each gate thought that the answer was
-    read: Tensor  # (batch, length, layers + 1): the tokens at the start, and in each layer
+    logits: Tensor  # (batch, length, gates): where each gate thought that the answer was
+    read: Tensor  # (batch, length, gates + 1): the tokens at the start, and after each gate
     kept: Tensor  # (batch, length): those in the last layer
 
 
 @TextFieldEmbedder.register("qa_sieve")
 class SieveEmbedder(TextFieldEmbedder):
-    """A gate before each layer drops the tokens that are far from any likely answer.
+    """A gate before each of the `gated_layers` drops the tokens far from any likely answer.
 
     `threshold` is the first gate's, and each later one's is `growth` times the last. Training
-    draws its own, so both can be changed afterwards: higher is faster, and 0 reads everything.
+    varies them, so both can be changed afterwards: higher is faster, and 0 reads everything.
     It needs the `qa_transformer` tokenizer and indexer.
     """
 
@@ -46,9 +45,10 @@ class SieveEmbedder(TextFieldEmbedder):
     def __init__(
         self,
         model_name: str,
-        threshold: float = _THRESHOLD,
-        growth: float = _GROWTH,
+        threshold: float = 1e-3,
+        growth: float = 1.5,
         dropout: float = 0.1,
+        gated_layers: list[int] | None = None,
         serialization_dir: str | None = None,
     ) -> None:
         super().__init__()
@@ -62,7 +62,10 @@ class SieveEmbedder(TextFieldEmbedder):
         self.inputs = BertInput(shape, dropout)
         layers = [BertLayer(shape, dropout) for _ in range(shape.num_hidden_layers)]
         self.layers = nn.ModuleList(layers)
-        self.gates = nn.ModuleList(Gate(shape.hidden_size) for _ in layers)
+        self._gated = sorted({*(range(len(layers)) if gated_layers is None else gated_layers)})
+        if not (self._gated and 0 <= self._gated[0] <= self._gated[-1] < len(layers)):
+            raise ConfigurationError(f"gated_layers must name layers from 0 to {len(layers) - 1}")
+        self.gates = nn.ModuleList(Gate(shape.hidden_size) for _ in self._gated)
         self._model_name = model_name
         if not weights_are_stored(serialization_dir):
             self.load_pretrained()
@@ -92,15 +95,16 @@ class SieveEmbedder(TextFieldEmbedder):
         threshold: Tensor | float = self.threshold
         if self.training:
             draws = 2 * torch.rand(len(ids), 1, device=ids.device, generator=generator()) - 1
-            threshold = _THRESHOLD * _SPREAD**draws
-        logits, read = [], [mask]
-        for gate, layer in zip(self.gates, self.layers, strict=True):
-            guess = gate(states, rows, features)
-            logits.append(rows.restore(guess))
-            states = layer(rows.keep(states, keep_mask(guess, features, threshold)), rows)
-            read.append(rows.restore(rows.mask))
-            features = features.narrowed(rows)
-            threshold = threshold * (_GROWTH if self.training else self.growth)
+            threshold = threshold * _SPREAD**draws
+        logits, read, gates = [], [mask], iter(self.gates)
+        for number, layer in enumerate(self.layers):
+            if number in self._gated:
+                guess = next(gates)(states, rows, features)
+                logits.append(rows.restore(guess))
+                states = rows.keep(states, keep_mask(guess, features, threshold))
+                read.append(rows.restore(rows.mask))
+                features, threshold = features.narrowed(rows), threshold * self.growth
+            states = layer(states, rows)
         grids = torch.stack(logits, -1), torch.stack(read, -1), read[-1][..., None]
         states, guesses, was_read, kept = (
             take_positions(grid, pieces["spans"][..., 0])
