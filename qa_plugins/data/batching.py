@@ -19,6 +19,7 @@ from qa_plugins.device import compute_dtype
 
 _CPU_TOKENS_AT_ONCE = 5120
 _GPU_BYTES_A_TOKEN = 750_000  # about twice what the hungriest experiment was seen to take
+_GPU_TOKENS_AT_ONCE = 40_000  # that experiment then takes under 16 GB on a card of any size
 _ORDINARY_LENGTH = 200  # tokens of a longer window count for more, as attention's memory does
 
 
@@ -62,7 +63,8 @@ def micro_batch_tokens(model: nn.Module) -> int:
     On a CPU, smaller micro-batches keep fp32 states in the cache, but LSTMs gain more from rows.
     """
     if (device := next(model.parameters()).device).type == "cuda":
-        return torch.cuda.get_device_properties(device).total_memory // _GPU_BYTES_A_TOKEN
+        memory = torch.cuda.get_device_properties(device).total_memory
+        return min(memory // _GPU_BYTES_A_TOKEN, _GPU_TOKENS_AT_ONCE)
     recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())
     narrow = compute_dtype(torch.device("cpu")) == torch.bfloat16
     return _CPU_TOKENS_AT_ONCE if recurrent or narrow else _CPU_TOKENS_AT_ONCE // 2
