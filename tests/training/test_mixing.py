@@ -1,9 +1,11 @@
 import copy
 import random
+import shutil
 from collections import Counter
 
 import pytest
 import torch
+import transformers
 from allennlp.common import Params
 from allennlp.data import DataLoader
 
@@ -12,13 +14,13 @@ from qa_plugins.data.dataset_reader import SquadReader
 from qa_plugins.datasets.examples import Example, Gold
 from qa_plugins.datasets.reading import read_examples
 from qa_plugins.errors import InputError
-from qa_plugins.training.augmenters.passages import Layout
-from qa_plugins.training.augmenters.questions import Keywords, LowerCase, Synonyms
+from qa_plugins.training.augmenters.passages import Excerpt, Layout
+from qa_plugins.training.augmenters.questions import Keywords, LowerCase, Synonyms, Vague
 from qa_plugins.training.initializers import ReaderInitializer
 from qa_plugins.training.mixing import TemplateSource, with_negatives
 from qa_plugins.training.negatives import NegativeMiner
 from qa_plugins.training.templates import Templates
-from tests.helpers import SAMPLE
+from tests.helpers import SAMPLE, allennlp, build, small_config
 
 EXAMPLES = read_examples(str(SAMPLE))
 HELD_OUT = str(SAMPLE.with_name("held_out.json"))
@@ -84,14 +86,40 @@ def test_questions_are_reworded(augmenter, question, expected):
     assert augmenter(Example(question, ("Text.",)), random.Random(0)).question == expected
 
 
-def test_a_layout_changes_the_passage_and_keeps_the_answer():
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("In 1990, what did Acme sell at the fair?", "What did they sell?"),
+        ("What is the population of New Leeds?", "What is the population?"),
+        ("Who is the Acme Group's auditor?", "Who is their auditor?"),
+        ("Who won in the end?", "Who won in the end?"),
+    ],
+)
+def test_only_answerable_questions_are_made_vague(question, expected):
+    for answers, wanted in (((Gold("Text"),), expected), ((), question)):
+        assert Vague()(Example(question, ("Text.",), answers), random.Random(0)).question == wanted
+
+
+def test_an_excerpt_is_whole_sentences_around_every_answer():
+    text = "Ann came. Bo won. Cy lost. Di left. Ed slept. Flo sang. Gil ran."
+    asked = Example("Who?", (text,), (Gold("Cy", 18), Gold("Di", 27)))
+    found = {Excerpt()(asked, random.Random(seed)).contexts[0] for seed in range(60)}
+    assert found == {
+        f"{before}Cy lost. Di left.{after}"
+        for before in ("", "Bo won. ")
+        for after in ("", " Ed slept.", " Ed slept. Flo sang.")
+    }
+
+
+@pytest.mark.parametrize("augmenter", [Layout(), Excerpt()])
+def test_the_passage_changes_and_keeps_the_answer(augmenter):
     generator, changed = random.Random(0), 0
     for example in EXAMPLES * 5:
-        varied = Layout()(example, generator)
+        varied = augmenter(example, generator)
         assert in_place(varied)
         assert [gold.text for gold in varied.answers] == [gold.text for gold in example.answers]
         changed += varied.contexts != example.contexts
-    assert changed > 3 * len(EXAMPLES)
+    assert changed > 2 * len(EXAMPLES)
 
 
 def test_the_shipped_templates_fill_every_slot_and_mark_their_answers():
@@ -120,3 +148,26 @@ def test_an_experiment_can_start_from_a_reader_or_part_of_the_way_to_it(archive)
     torch.testing.assert_close(tensor, 0.75 + trained / 4)
     with pytest.raises(Exception, match="has no head.other of shape"):
         initializer(tensor, parameter_name="head.other")
+
+
+def test_a_deeper_encoder_starts_with_what_a_shallow_one_learnt(tmp_path, sources):
+    config = small_config(tmp_path, "compact_squad", sources, "{ trainer+: { cuda_device: -1 } }")
+    allennlp("train", config, "-s", start := tmp_path / "shallow")
+    trained = qa_plugins.load(start, cuda_device=-1).backend.model.embedder
+    first = transformers.AutoModel.from_pretrained(sources.encoder).encoder.layer
+    deep = shutil.copytree(sources.encoder, tmp_path / "deep")
+    bert = transformers.BertModel(
+        transformers.AutoConfig.from_pretrained(deep, num_hidden_layers=4)
+    )
+    bert.save_pretrained(deep)
+
+    changes = f"""{{ start:: '{start}', pieces+:: {{ model_name: '{deep}' }},
+        gated_layers:: [0, 1, 2], trainer+: {{ cuda_device: -1 }} }}"""
+    ours = build(tmp_path, "compact_deep", sources, changes).model.embedder
+    for number, layer in enumerate(bert.encoder.layer):
+        learnt = trained.layers[number // 2].outer.weight - first[number // 2].output.dense.weight
+        assert learnt.any()
+        moved = ours.layers[number].outer.weight - layer.output.dense.weight
+        torch.testing.assert_close(moved, learnt * (number % 2 == 0), atol=2e-8, rtol=0)
+    for gate, source in zip(ours.gates, (0, 1, 1), strict=True):
+        assert gate.score.weight.equal(trained.gates[source].score.weight)

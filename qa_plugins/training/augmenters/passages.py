@@ -1,4 +1,4 @@
-"""Prose, laid out by rule as manuals are."""
+"""Prose, cut short or laid out by rule as manuals are."""
 
 import random
 import re
@@ -10,6 +10,7 @@ from qa_plugins.datasets.alignment import locate
 from qa_plugins.datasets.examples import Example, Gold
 from qa_plugins.training.augmenters.base import Augmenter
 
+Place = tuple[int, int]
 Edit = tuple[int, int, str]  # these characters become this text
 
 _SENTENCE_GAP = re.compile(r"(?<=[a-z0-9)]{2})\. (?=[A-Z])")
@@ -18,9 +19,12 @@ _LINE = re.compile(r"(.{60,}?) ")
 _MARKUP = (("**", "**"), ("`", "`"), ("[", "](https://example.com/page)"), ("_", "_"))
 
 
-@Augmenter.register("qa_layout")
-class Layout(Augmenter):
-    """Sentences become list items or sections, names get markup, or lines are wrapped."""
+class PassageAugmenter(Augmenter):
+    """Edits the passage around its answers, and moves their offsets to match."""
+
+    def edits(self, text: str, answers: list[Place], generator: random.Random) -> list[Edit]:
+        """In order, and apart. Any that touches an answer is skipped."""
+        raise NotImplementedError
 
     @override
     def vary(self, example: Example, generator: random.Random) -> Example:
@@ -31,9 +35,7 @@ class Layout(Augmenter):
         spans = [(place.start, place.end) for place in places if place]
         edits = [
             (start, end, new)
-            for start, end, new in generator.choice([_items, _sections, _markup, _wrapped])(
-                text, generator
-            )
+            for start, end, new in self.edits(text, spans, generator)
             if not any(start < last and first < end for first, last in spans)
         ]
         golds = [
@@ -44,6 +46,31 @@ class Layout(Augmenter):
             text = text[:start] + new + text[end:]
         answers = None if example.answers is None else tuple(golds)
         return replace(example, contexts=(text,), answers=answers)
+
+
+@Augmenter.register("qa_layout")
+class Layout(PassageAugmenter):
+    """Sentences become list items or sections, names get markup, or lines are wrapped."""
+
+    @override
+    def edits(self, text: str, answers: list[Place], generator: random.Random) -> list[Edit]:
+        return generator.choice([_items, _sections, _markup, _wrapped])(text, generator)
+
+
+@Augmenter.register("qa_excerpt")
+class Excerpt(PassageAugmenter):
+    """Keeps a few sentences around the answer. A page of a document rarely names its subject."""
+
+    @override
+    def edits(self, text: str, answers: list[Place], generator: random.Random) -> list[Edit]:
+        anywhere = generator.randint(0, len(text))
+        first = min((start for start, _ in answers), default=anywhere)
+        last = max((end for _, end in answers), default=anywhere)
+        gaps = list(_SENTENCE_GAP.finditer(text))
+        starts = [0, *(gap.end() for gap in gaps if gap.end() <= first)]
+        ends = [*(gap.start() + 1 for gap in gaps if gap.start() + 1 >= last), len(text)]
+        start, end = generator.choice(starts[-2:]), generator.choice(ends[:3])
+        return [(0, start, ""), (end, len(text), "")]
 
 
 def _items(text: str, generator: random.Random) -> list[Edit]:

@@ -14,6 +14,17 @@ _FILLER = re.compile(
     "an?|the|is|are|was|were|be|been|do|does|did|ha(s|ve|d)|what|which|of|that|there|it"
 )
 _FEWEST_KEYWORDS = 2
+_OPENING = re.compile(r"^[^,]+, (?=(?:wh|how\b))", re.I)
+_QUALIFIER = re.compile(
+    r" (?:in|on|at|for|during|after|before|when|while|since|because|according|as|that|due) "
+)
+_NAME = r"(?:the )?[A-Z][\w-]+(?: (?:of )?[A-Z][\w-]+)*"
+_UNNAMED = {
+    re.compile(rf" {_NAME}'s "): " their ",
+    re.compile(rf" (did|do|can|will|would) {_NAME}(?= [a-z]|\?)"): r" \1 they",
+    re.compile(rf" (?:of|in|for|at) {_NAME}(?= [a-z]|\?)"): "",
+}
+_FEWEST_VAGUE_WORDS = 4
 _SYNONYMS = Path(__file__).parents[2] / "sample" / "synonyms.txt"
 
 
@@ -36,6 +47,27 @@ class Keywords(Augmenter):
         if len(words) < _FEWEST_KEYWORDS:
             return example
         return replace(example, question=" ".join(words))
+
+
+@Augmenter.register("qa_vague")
+class Vague(Augmenter):
+    """`In 1990, what did Acme sell at the fair?` becomes `What did they sell?`.
+
+    People leave out what their document makes obvious. An unanswerable question is left alone,
+    since the detail that it would lose may be the one that the passage lacks.
+    """
+
+    @override
+    def vary(self, example: Example, generator: random.Random) -> Example:
+        if not example.answers:
+            return example
+        question = _OPENING.sub("", example.question)
+        heads = [question[: cut.start()] for cut in _QUALIFIER.finditer(question)]
+        if heads := [head for head in heads if len(head.split()) >= _FEWEST_VAGUE_WORDS]:
+            question = generator.choice(heads) + "?"
+        for name, without in _UNNAMED.items():
+            question = name.sub(without, question, count=1)
+        return replace(example, question=question[:1].upper() + question[1:])
 
 
 @Augmenter.register("qa_synonyms")
