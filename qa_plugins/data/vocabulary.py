@@ -1,4 +1,4 @@
-"""A vocabulary of the training words that have vectors, and of the vectors' common words."""
+"""A vocabulary of the widespread training words that have vectors, and the vectors' commonest."""
 
 import sys
 from collections import defaultdict
@@ -61,7 +61,8 @@ def _widespread(counts: dict[str, int]) -> list[str]:
 def words_to_know(counts: dict[str, int], source: str, common: int) -> list[str]:
     if source == NONE:
         return _widespread(counts)
-    vectors = read_vectors(source, {form for word in counts for form in spellings(word)}, common)
+    wanted = {form for word in _widespread(counts) for form in spellings(word)}
+    vectors = read_vectors(source, wanted, common)
     found = sum(n for word, n in counts.items() if any(f in vectors.rows for f in spellings(word)))
     print(
         f"{source}: {len(vectors.rows):,} vectors, {vectors.matrix.shape[1]} wide, "

@@ -124,8 +124,7 @@ def test_a_failed_command_destroys_nothing(archive, tmp_path):
 def test_evaluate_never_fits_to_its_file_and_calibrate_does(archive, tmp_path):
     """Here the answers that the model learnt count as unanswerable, but for one."""
     rows = [ROWS[1]] + [r | {"answers": [], "is_impossible": True} for r in ROWS[5:]]
-    # s moves only on evidence, and this model is very sure of itself.
-    flipped = write_rows(tmp_path / "rows", [r | {"id": i} for i, r in enumerate(rows * 4)])
+    flipped = write_rows(tmp_path / "rows", rows)
 
     def scores(model, *options):
         allennlp("evaluate", model, flipped, "--output-file", tmp_path / "scores", *options)

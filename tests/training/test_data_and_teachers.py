@@ -128,11 +128,10 @@ def test_neighbours():
 def test_fine_tuning_starts_from_the_archive_and_new_words_get_vectors(
     tmp_path, archive, monkeypatch
 ):
-    vectors = tiny.write_vectors(tmp_path / "vectors.txt", ["the", "quokka"])
+    vectors = tiny.write_vectors(tmp_path / "vectors.txt", ["the", "quokka", "ottokar"])
     monkeypatch.setenv("QA_VECTORS", str(vectors))
-    (tmp_path / "mine.csv").write_text(
-        "question,context,answer\nWho hops?,The quokka hops жж.,quokka\n", encoding="utf-8"
-    )
+    rows = (f"Who hops?,The quokka hops {end}.,quokka\n" for end in ("жж", "on", "to Ottokar"))
+    (tmp_path / "mine.csv").write_text("question,context,answer\n" + "".join(rows), "utf-8")
     command = ["qa-finetune", archive, tmp_path / "mine.csv", SAMPLE, "-s", tmp_path / "run"]
     right = vectors.read_text()
     vectors.write_text(right.replace(" 0.", " 1."))
@@ -148,6 +147,7 @@ def test_fine_tuning_starts_from_the_archive_and_new_words_get_vectors(
     model = qa_plugins.load(tmp_path / "run" / "model.tar.gz").backend.model
     table = model.embedder.words.token_embedder_words.weight
     assert table[model.vocab.get_token_index("quokka")].tolist() == expected.tolist()
+    assert "ottokar" not in model.vocab.get_token_to_index_vocabulary()  # it is in one passage
     assert model.vocab.get_token_index("ж", "token_characters") > 1
 
 
