@@ -7,7 +7,9 @@ local moved(part, pairs) = [['%s.%d.' % [part, pair[0]], '%s.%d.' % [part, pair[
 (import 'compact_manuals.jsonnet') {
   start:: sources.start('runs/compact_manuals'),
   pieces+:: { model_name: sources.encoder('cross-encoder/ms-marco-MiniLM-L12-v2') },
+  cross_encoder:: 'cross-encoder/ms-marco-MiniLM-L6-v2',
   templated:: 2000,
+  loose:: [{ type: 'qa_excerpt', share: 0.5 }, { type: 'qa_vague', share: 0.6 }] + $.varied,
   gated_layers:: [0, 1, 2, 4, 6, 8],
 
   random_seed: 3,
@@ -17,12 +19,13 @@ local moved(part, pairs) = [['%s.%d.' % [part, pair[0]], '%s.%d.' % [part, pair[
     mix: [
       { path: sources.natural, weight: 0.6, negatives: 0.4, augmenters: $.varied },
       { weight: 0.34, unanswerable_weight: 0.42 },
-      { weight: 0.06, unanswerable_weight: 0, negatives: 0.3, augmenters: $.varied },
+      { weight: 0.1, unanswerable_weight: 0, negatives: 0.4, augmenters: $.loose },
       { type: 'qa_templates', count: $.templated, augmenters: $.typed },
     ],
   },
   model+: {
-    embedder+: { dropout: 0, threshold: 1e-3, growth: 1.3, gated_layers: $.gated_layers },
+    embedder+: { dropout: 0, threshold: 8e-4, growth: 1.3, gated_layers: $.gated_layers },
+    relevance: { cross_encoder: $.cross_encoder },
     initializer: if $.start == 'none' then null else {
       regexes: [
         ['inputs.(?!match)|layers.(0|2|4|6|8|10)\\.', {

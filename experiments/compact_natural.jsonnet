@@ -29,7 +29,7 @@ local sources = import 'lib/sources.libsonnet';
     optimizer+: {
       lr: 1.2e-4,
       parameter_groups: [
-        [['gates', 'match'], { lr: 1e-3, weight_decay: 0 }],
+        [['gates', 'match', 'relevance'], { lr: 1e-3, weight_decay: 0 }],
         [['(layers|inputs|head).*(bias|norm)'], { weight_decay: 0 }],
       ],
     },

@@ -1,6 +1,7 @@
 """Stand-ins for pretrained things, small enough to build in a second."""
 
 import random
+import shutil
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -109,12 +110,22 @@ def transformer(path, family, head=True):
     return path
 
 
+def cross_encoder(path, encoder):
+    """It shares the encoder's tokenizer, and its logits differ from text to text."""
+    shutil.copytree(encoder, path)
+    config = transformers.AutoConfig.from_pretrained(path, num_labels=1, initializer_range=0.3)
+    transformers.BertForSequenceClassification(config).save_pretrained(path)
+    return path
+
+
 def build_all(folder: Path):
     words = {word.strip(".,?").lower() for text in TEXTS for word in text.split()}
+    encoder = transformer(folder / "encoder", "bert", head=False)
     return SimpleNamespace(
         vectors=write_vectors(folder / "vectors.txt", [*sorted(words - {"skarvik"}), "zebra"]),
         pipeline=pipeline(folder / "pipeline"),
         xl=FIXTURES / "transformer_xl",
-        encoder=transformer(folder / "encoder", "bert", head=False),
+        encoder=encoder,
+        cross_encoder=cross_encoder(folder / "cross_encoder", encoder),
         **{name: transformer(folder / name, name) for name in ("bert", "roberta", "distilbert")},
     )

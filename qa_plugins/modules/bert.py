@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from qa_plugins.data.hub_files import from_pretrained
 from qa_plugins.device import active_dtype
 from qa_plugins.errors import InputError
 from qa_plugins.modules.attend import split_heads
@@ -87,10 +86,8 @@ class BertLayer(nn.Module):
         return masked_softmax(query @ key.mT * query.size(-1) ** -0.5, rows.mask[:, None, None])
 
 
-def load_bert(model_name: str, inputs: BertInput, layers: Iterable[Any]) -> None:
-    from transformers import AutoModel
-
-    bert = from_pretrained(AutoModel, model_name, dtype=torch.float32)
+def copy_bert(bert: Any, inputs: BertInput, layers: Iterable[Any]) -> None:
+    """From one of transformers' `BertModel`s."""
     pairs = [
         (inputs.pieces, bert.embeddings.word_embeddings),
         (inputs.positions, bert.embeddings.position_embeddings),

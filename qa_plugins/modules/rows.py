@@ -41,24 +41,39 @@ class PaddedRows:
 
 
 class PackedRows(PaddedRows):
-    """States are (tokens, width), so padding and dropped tokens cost nothing."""
+    """States are (tokens, width), so padding and dropped tokens cost nothing.
+
+    In bf16, oneDNN compiles a product anew for each shape. So a few spare tokens, which nothing
+    reads, round their number up, and attention is in fp32.
+    """
 
     def take(self, grid: Tensor) -> Tensor:
-        return grid.flatten(0, 1).index_select(0, self._places())
+        return grid.flatten(0, 1).index_select(0, _with_spares(self._places()))
 
     def spread(self, states: Tensor) -> Tensor:
-        grid = states.new_zeros(self.mask.numel(), states.size(1))
-        return grid.index_copy_(0, self._places(), states).unflatten(0, self.mask.shape)
+        grid, places = states.new_zeros(self.mask.numel(), states.size(1)), self._places()
+        return grid.index_copy_(0, places, states[: len(places)]).unflatten(0, self.mask.shape)
 
     def keep(self, states: Tensor, kept: Tensor) -> Tensor:
-        return super().keep(states.index_select(0, self.take(kept).nonzero()[:, 0]), kept)
+        staying = kept.flatten()[self._places()].nonzero()[:, 0]
+        return super().keep(states.index_select(0, _with_spares(staying)), kept)
 
     def attend(self, projected: Tensor, num_heads: int) -> Tensor:
-        rows = projected[None].split(self.mask.sum(1).tolist(), 1)
-        return torch.cat([_attended(row, None, num_heads) for row in rows], 1)[0]
+        lengths = self.mask.sum(1).tolist()
+        *rows, spare = projected[None].float().split([*lengths, len(projected) - sum(lengths)], 1)
+        with torch.autocast("cpu", enabled=False):
+            attended = [_attended(row, None, num_heads) for row in rows]
+        blank = spare.new_zeros(1, spare.size(1), spare.size(2) // 3)
+        return torch.cat([*attended, blank], 1)[0].to(projected.dtype)
 
     def _places(self) -> Tensor:
         return self.mask.flatten().nonzero()[:, 0]
+
+
+def _with_spares(indices: Tensor) -> Tensor:
+    """Under autocast, one of eight lengths between each power of two and the next."""
+    step = 2 ** max(len(indices).bit_length() - 4, 0) if torch.is_autocast_enabled("cpu") else 1
+    return torch.nn.functional.pad(indices, (0, -len(indices) % step))
 
 
 class OneRow(PaddedRows):

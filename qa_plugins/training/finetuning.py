@@ -34,6 +34,7 @@ def finetuning_config(base: Opened, train: str, dev: str) -> dict[str, Any]:
     keeping = {"type": "qa_beat_the_start", "no_worse": ["HasAns_f1"] if mixes[1] else []}
     model = copy.deepcopy(base.config["model"])
     model.pop("initializer", None)  # it may name files that only the model's maker had
+    (model.get("relevance") or {}).pop("cross_encoder", None)  # and this would need a download
     modules = base.model.modules()
     pretrained = any(
         isinstance(each, TransformerEmbedder | SieveEmbedder)

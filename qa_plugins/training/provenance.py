@@ -64,7 +64,8 @@ def _inputs(config: dict[str, Any]) -> dict[str, Any]:
     )
     return {
         "data": {name: _sha256(local_path(name)) for name in data},
-        "teachers": {name: _model_identity(name) for name in _named(config, "teacher")},
+        "teachers": {name: _model_identity(name) for name in _named(config, "teacher")}
+        | {name: _model_identity(f"hf://{name}") for name in _named(config, "cross_encoder")},
     }
 
 

@@ -11,9 +11,10 @@ from torch import Tensor, nn
 
 from qa_plugins.answering.pieces import Pieces
 from qa_plugins.archives.layout import weights_are_stored
+from qa_plugins.data.hub_files import from_pretrained
 from qa_plugins.data.pretrained import transformer_files
 from qa_plugins.files import read_json
-from qa_plugins.modules.bert import BertInput, BertLayer, BertShape, load_bert
+from qa_plugins.modules.bert import BertInput, BertLayer, BertShape, copy_bert
 from qa_plugins.modules.gate import Gate, GateFeatures, keep_mask
 from qa_plugins.modules.masking import take_positions
 from qa_plugins.modules.rows import OneRow, PackedRows, PaddedRows
@@ -29,6 +30,7 @@ class Pruned(NamedTuple):
     logits: Tensor  # (batch, length, gates): where each gate thought that the answer was
     read: Tensor  # (batch, length, gates + 1): the tokens at the start, and after each gate
     kept: Tensor  # (batch, length): those in the last layer
+    first_kept: Tensor  # (batch, pieces): by piece instead, those that the first gate kept
 
 
 @TextFieldEmbedder.register("qa_sieve")
@@ -71,7 +73,10 @@ class SieveEmbedder(TextFieldEmbedder):
             self.load_pretrained()
 
     def load_pretrained(self) -> None:
-        load_bert(self._model_name, self.inputs, self.layers)
+        from transformers import AutoModel
+
+        bert = from_pretrained(AutoModel, self._model_name, dtype=torch.float32)
+        copy_bert(bert, self.inputs, self.layers)
 
     @override
     def get_output_dim(self) -> int:
@@ -79,6 +84,10 @@ class SieveEmbedder(TextFieldEmbedder):
 
     def prepare_for_export(self) -> None:
         self._layout = OneRow
+
+    def rows(self, mask: Tensor) -> PaddedRows:
+        """In the fastest layout for the device."""
+        return (self._layout or (PackedRows if mask.is_cpu else PaddedRows))(mask)
 
     def forward(self, text_field_input: TextFieldTensors, num_wrapping_dims: int = 0) -> Tensor:
         raise ConfigurationError(
@@ -89,7 +98,7 @@ class SieveEmbedder(TextFieldEmbedder):
         (pieces,) = passage.values()
         ids, mask, types = (pieces[key] for key in ("piece_ids", "piece_mask", "type_ids"))
         features = GateFeatures.of(ids, mask, types, self._full_stop)
-        rows = (layout or self._layout or (PackedRows if ids.is_cpu else PaddedRows))(mask)
+        rows = layout(mask) if layout else self.rows(mask)
         positions = (mask.cumsum(1) - 1) * mask
         states = self.inputs(*map(rows.take, (ids, positions, types, features.matches)))
         threshold: Tensor | float = self.threshold
@@ -111,4 +120,4 @@ class SieveEmbedder(TextFieldEmbedder):
             for grid in (rows.restore(rows.spread(states)), *grids)
         )
         real = pieces["mask"]
-        return Pruned(states, guesses, was_read & real[..., None], kept[..., 0] & real)
+        return Pruned(states, guesses, was_read & real[..., None], kept[..., 0] & real, read[1])
