@@ -1,5 +1,6 @@
 // builtin:compact's fourth stage: what six layers have learnt moves into an encoder of twelve.
 // MiniLM-L6 began as every second layer of MiniLM-L12, so each change has a layer to go to.
+// From here on, the reader also learns how relevant a search engine would find each passage.
 local sources = import 'lib/sources.libsonnet';
 
 local moved(part, pairs) = [['%s.%d.' % [part, pair[0]], '%s.%d.' % [part, pair[1]]] for pair in pairs];

@@ -1,5 +1,4 @@
-// The reader that ships as builtin:compact. Train compact_squad and compact_natural first.
-// This last stage adds reworded questions, long answers, and text that is laid out as manuals are.
+// builtin:compact's third stage: reworded questions, long answers, and text that is laid out as manuals are.
 local sources = import 'lib/sources.libsonnet';
 
 (import 'compact_natural.jsonnet') {

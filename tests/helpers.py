@@ -39,7 +39,7 @@ def small_config(folder, experiment, sources, changes="{}", train=SAMPLE, dev=SA
     snippet.write_text(
         f"""(import '{experiment}.jsonnet') {{
             hidden:: 16, embedding_width:: self.hidden, batch_size:: 8, templated:: 20,
-            gated_layers:: [0, 1], cross_encoder:: '{sources.cross_encoder}',
+            gated_layers:: [0, 1], neurons:: 24, cross_encoder:: '{sources.cross_encoder}',
             character_width:: std.min(super.character_width, 8),
             transformer_xl+:: {{ model_name: '{sources.xl}' }},
             qanet_head+:: {{ head+: {{ encoder+: {{ num_blocks: 2 }} }} }},

@@ -87,7 +87,7 @@ class BertLayer(nn.Module):
 
 
 def copy_bert(bert: Any, inputs: BertInput, layers: Iterable[Any]) -> None:
-    """From one of transformers' `BertModel`s."""
+    """From one of transformers' `BertModel`s. A narrower layer takes its first neurons."""
     pairs = [
         (inputs.pieces, bert.embeddings.word_embeddings),
         (inputs.positions, bert.embeddings.position_embeddings),
@@ -99,11 +99,12 @@ def copy_bert(bert: Any, inputs: BertInput, layers: Iterable[Any]) -> None:
         ours.projection.load_state_dict(
             {key: torch.cat([getattr(part, key) for part in parts]) for key in ("weight", "bias")}
         )
+        inner, outer, size = theirs.intermediate.dense, theirs.output.dense, ours.inner.out_features
+        ours.inner.load_state_dict({"weight": inner.weight[:size], "bias": inner.bias[:size]})
+        ours.outer.load_state_dict({"weight": outer.weight[:, :size], "bias": outer.bias})
         pairs += [
             (ours.output, theirs.attention.output.dense),
             (ours.attention_norm, theirs.attention.output.LayerNorm),
-            (ours.inner, theirs.intermediate.dense),
-            (ours.outer, theirs.output.dense),
             (ours.norm, theirs.output.LayerNorm),
         ]
     for target, source in pairs:

@@ -7,7 +7,7 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.nn import Initializer
 from overrides import override
 
-from qa_plugins.backends.opening import opened
+from qa_plugins.backends.opening import Opened, opened
 
 
 @Initializer.register("qa_reader")
@@ -22,11 +22,11 @@ class ReaderInitializer(Initializer):
         self, model: str, weight: float = 1.0, renamed: list[tuple[str, str]] | None = None
     ) -> None:
         with torch.random.fork_rng(devices=[]), opened(model, cuda_device=-1) as start:
-            self._values = self._take(start.model)
+            self._values = self._take(start)
         self._model, self._weight, self._renamed = model, weight, renamed or []
 
-    def _take(self, model: torch.nn.Module) -> dict[str, torch.Tensor]:
-        return model.state_dict()
+    def _take(self, start: Opened) -> dict[str, torch.Tensor]:
+        return start.model.state_dict()
 
     def _value_for(self, tensor: torch.Tensor, name: str) -> torch.Tensor:
         names = (name.replace(ours, theirs) for ours, theirs in self._renamed if ours in name)
@@ -48,7 +48,8 @@ class TaskVectorInitializer(ReaderInitializer):
     """
 
     @override
-    def _take(self, model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    def _take(self, start: Opened) -> dict[str, torch.Tensor]:
+        model = start.model
         trained = {name: value.clone() for name, value in model.named_parameters()}
         for module in list(model.modules()):
             if hasattr(module, "load_pretrained"):

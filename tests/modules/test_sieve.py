@@ -74,3 +74,21 @@ def test_another_kind_of_encoder_is_refused_by_name(sources):
 def test_gates_must_stand_before_layers_that_exist(sources, gated_layers):
     with pytest.raises(ConfigurationError, match="layers from 0 to 1"):
         SieveEmbedder(str(sources.encoder), gated_layers=gated_layers)
+
+
+def test_the_spare_tokens_of_bf16_change_nothing(sources):
+    sieve, batch = (
+        SieveEmbedder(str(sources.encoder), threshold=0).eval(),
+        passages(sources.encoder),
+    )
+    rows = PackedRows(batch["x"]["piece_mask"])
+    expected = sieve.prune(batch).states
+    with torch.autocast("cpu", torch.bfloat16):
+        assert len(rows.take(rows.mask)) > rows.mask.sum()
+        assert_close(sieve.prune(batch).states.float(), expected, atol=0.1, rtol=0)
+
+
+@pytest.mark.parametrize("size", [0, 999])
+def test_it_can_only_be_narrower_than_its_encoder(sources, size):
+    with pytest.raises(ConfigurationError, match="intermediate_size must be from 1 to"):
+        SieveEmbedder(str(sources.encoder), intermediate_size=size)

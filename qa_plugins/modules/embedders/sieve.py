@@ -39,6 +39,9 @@ class SieveEmbedder(TextFieldEmbedder):
 
     `threshold` is the first gate's, and each later one's is `growth` times the last. Training
     varies them, so both can be changed afterwards: higher is faster, and 0 reads everything.
+    A smaller `intermediate_size` than the encoder's keeps only its first feed-forward neurons;
+    the `qa_pruned` initializer chooses better ones.
+
     It needs the `qa_transformer` tokenizer and indexer.
     """
 
@@ -51,6 +54,7 @@ class SieveEmbedder(TextFieldEmbedder):
         growth: float = 1.5,
         dropout: float = 0.1,
         gated_layers: list[int] | None = None,
+        intermediate_size: int | None = None,
         serialization_dir: str | None = None,
     ) -> None:
         super().__init__()
@@ -58,6 +62,12 @@ class SieveEmbedder(TextFieldEmbedder):
             raise ConfigurationError("threshold and growth must be at least 0")
         files = transformer_files(model_name, serialization_dir)
         shape = BertShape.of(read_json(files / "config.json"), model_name)
+        if intermediate_size is not None:
+            if not 0 < intermediate_size <= shape.intermediate_size:
+                raise ConfigurationError(
+                    f"intermediate_size must be from 1 to {shape.intermediate_size}"
+                )
+            shape = shape._replace(intermediate_size=intermediate_size)
         self.threshold, self.growth = threshold, growth
         self._layout: type[PaddedRows] | None = None
         self._full_stop = Pieces(files).tokenizer.token_to_id(".") or -1
