@@ -47,22 +47,22 @@ class CrossEncoder(nn.Module):
 class Relevance(nn.Module, FromParams):
     """Learns a `cross_encoder`'s logit from a reader's first state, and adds to its log-odds.
 
-    What it adds is `strength` times the guess, which counts only up to `cap`. That teacher is
-    needed only in training, and is not stored.
+    It adds `strength` times the guess, which counts as at least `floor`: a question in synonyms
+    scores as low as one on another topic. That teacher is needed only in training, and not stored.
     """
 
-    export_settings = ("strength", "cap")  # stay inputs of an exported graph
+    export_settings = ("strength",)  # stays an input of an exported graph
 
     def __init__(
         self,
         input_dim: int,
         vocab_size: int,
         cross_encoder: str | None = None,
-        strength: float = 0.7,
-        cap: float = 20.0,
+        strength: float = 0.4,
+        floor: float = -3.0,
     ) -> None:
         super().__init__()
-        self.cross_encoder, self.strength, self.cap = cross_encoder, strength, cap
+        self.cross_encoder, self.strength, self.floor = cross_encoder, strength, floor
         self.score = ExactLinear(input_dim, 1)
         nn.init.zeros_(self.score.weight)
         self._vocab_size = vocab_size
@@ -70,7 +70,7 @@ class Relevance(nn.Module, FromParams):
 
     def forward(self, first_states: Tensor) -> Tensor:
         """(batch, 1)."""
-        return self.strength * (_SCALE * self.score(first_states)).clamp(max=self.cap)
+        return self.strength * (_SCALE * self.score(first_states)).clamp(min=self.floor)
 
     def errors(self, first_states: Tensor, pieces: dict[str, Tensor], rows: PaddedRows) -> Tensor:
         """(batch,): how far the guess is from the teacher, who reads the pieces in `rows`."""

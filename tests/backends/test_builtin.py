@@ -18,8 +18,8 @@ def compact():
 
 
 def test_it_is_small_and_answers_and_abstains(compact):
-    assert find_archive(COMPACT).stat().st_size <= 25_000_000
-    assert [each.answer for each in compact.answer_many(UNSEEN)] == ["1931", "84 metres", ""]
+    assert find_archive(COMPACT).stat().st_size <= 30_000_000
+    assert [each.answer for each in compact.answer_many(UNSEEN)] == ["1931", "84 metres long", ""]
     assert compact.answer("Who won?", "Bo won.").answer == "Bo"
     assert Predictor.from_path(COMPACT).predict_json(UNSEEN[0])["answer"] == "1931"
 

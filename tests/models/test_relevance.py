@@ -10,11 +10,12 @@ from torch.testing import assert_close
 
 import qa_plugins
 from qa_plugins.backends.onnx import OnnxBackend
-from qa_plugins.modules.relevance import CrossEncoder
+from qa_plugins.modules.relevance import CrossEncoder, Relevance
 from qa_plugins.modules.rows import PackedRows, PaddedRows
 from tests.helpers import ROWS, SAMPLE, allennlp, build, small_config
 
-PLAIN = """{ data_loader+: { mix: [{}] }, model+: { embedder+: { threshold: 0 } },
+PLAIN = """{ data_loader+: { mix: [{}] },
+    model+: { embedder+: { threshold: 0 }, relevance+: { floor: -99 } },
     trainer+: { cuda_device: -1, no_grad: [] } }"""
 
 
@@ -43,7 +44,6 @@ def test_it_learns_from_the_teacher_if_there_is_one_and_else_from_the_labels(tmp
     trainer = build(tmp_path, "compact_deep", sources, PLAIN)
     model, batch = trainer.model.train(), next(iter(trainer.data_loader))
     relevance = model.relevance
-    relevance.cap = 100
 
     def gradient(strength):
         relevance.strength = strength
@@ -58,6 +58,12 @@ def test_it_learns_from_the_teacher_if_there_is_one_and_else_from_the_labels(tmp
     assert_close([gradient(0), gradient(1)], [wanted, wanted], atol=1e-3, rtol=0)
     relevance.cross_encoder = None
     assert gradient(0) == 0 != gradient(1)
+
+
+def test_a_guess_counts_down_to_the_floor():
+    relevance = Relevance(1, vocab_size=10, strength=0.5, floor=-3)
+    relevance.score.load_state_dict({"weight": torch.ones(1, 1), "bias": torch.zeros(1)})
+    assert relevance(torch.tensor([[2.0], [-0.5], [-2.0]])).tolist() == [[4], [-1], [-1.5]]
 
 
 def test_it_shifts_the_odds_and_is_stored_exported_and_tuned_without_its_teacher(tmp_path, sources):
@@ -79,8 +85,6 @@ def test_it_shifts_the_odds_and_is_stored_exported_and_tuned_without_its_teacher
     assert np.abs(once - plain).min() > 0.01
     np.testing.assert_allclose(thrice - plain, 3 * (once - plain), atol=1e-3)
     np.testing.assert_allclose(no_answer(run, strength=3), thrice, atol=1e-3)
-    capped = no_answer(export, strength=1, cap=0)
-    np.testing.assert_allclose(capped, np.maximum(once, plain), atol=1e-3)
     options = ["-s", tuned := tmp_path / "tuned", "-o", '{"trainer.num_epochs": 1}']
     allennlp("qa-finetune", export, SAMPLE, SAMPLE, *options)
     assert qa_plugins.load(tuned).backend.model.relevance.cross_encoder is None

@@ -81,10 +81,10 @@ def test_the_spare_tokens_of_bf16_change_nothing(sources):
         SieveEmbedder(str(sources.encoder), threshold=0).eval(),
         passages(sources.encoder),
     )
-    rows = PackedRows(batch["x"]["piece_mask"])
+    rows = PackedRows(torch.ones(3, 67, dtype=torch.bool))
     expected = sieve.prune(batch).states
     with torch.autocast("cpu", torch.bfloat16):
-        assert len(rows.take(rows.mask)) > rows.mask.sum()
+        assert len(rows.take(rows.mask)) == 208
         assert_close(sieve.prune(batch).states.float(), expected, atol=0.1, rtol=0)
 
 

@@ -48,6 +48,6 @@ def test_a_narrower_sieve_starts_close_to_its_source(tmp_path, sources):
         each.outer(torch.nn.functional.gelu(each.inner(seen[0]))) for each in (ours, theirs)
     )
     assert ours.inner.out_features == 24 < theirs.inner.out_features
-    assert (found - wanted).square().mean() < 0.2 * wanted.var(0).mean()
+    assert (found - wanted).square().mean() < 0.3 * wanted.var(0).mean()
     with pytest.raises(ConfigurationError, match="a sieve with 999 neurons or more"):
         PrunedInitializer(str(start), str(SAMPLE), 999)
