@@ -9,6 +9,7 @@ local moved(part, pairs) = [['%s.%d.' % [part, pair[0]], '%s.%d.' % [part, pair[
   start:: sources.start('runs/compact_manuals'),
   pieces+:: { model_name: sources.encoder('cross-encoder/ms-marco-MiniLM-L12-v2') },
   cross_encoder:: 'cross-encoder/ms-marco-MiniLM-L6-v2',
+  new_parts:: ['gates', 'relevance'],
   templated:: 2000,
   loose:: [{ type: 'qa_excerpt', share: 0.5 }, { type: 'qa_vague', share: 0.6 }] + $.varied,
   gated_layers:: [0, 1, 2, 4, 6, 8],

@@ -5,6 +5,7 @@ local sources = import 'lib/sources.libsonnet';
   batch_size:: 32,
   teacher:: null,
   start:: sources.start('runs/compact_squad'),
+  new_parts:: ['gates', 'match'],  // not pretrained, so they learn faster
   typed:: [{ type: 'qa_keywords', share: 0.2 }, { type: 'qa_lower_case', share: 0.3 }],
 
   data_loader+: {
@@ -29,7 +30,7 @@ local sources = import 'lib/sources.libsonnet';
     optimizer+: {
       lr: 1.2e-4,
       parameter_groups: [
-        [['gates', 'match', 'relevance'], { lr: 1e-3, weight_decay: 0 }],
+        [$.new_parts, { lr: 1e-3, weight_decay: 0 }],
         [['(layers|inputs|head).*(bias|norm)'], { weight_decay: 0 }],
       ],
     },
