@@ -8,6 +8,7 @@ from allennlp.modules import Highway, TimeDistributed
 from allennlp.modules.text_field_embedders import BasicTextFieldEmbedder
 from torch import Tensor, nn
 
+from qa_plugins.modules.embedders.contextual import ContextualEmbedder
 from qa_plugins.threads import seeded, side_by_side
 
 Outputs = dict[str, Tensor]
@@ -18,22 +19,20 @@ _KNOWN_PACKAGES = ("qa_plugins.", "torch.nn.")
 _KNOWN_CLASSES = (BasicTextFieldEmbedder, Highway, TimeDistributed)
 
 
-def is_plain(model: nn.Module) -> bool:
-    """Whether every module is known to be safe in a worker thread and in a CUDA graph.
+def is_plain(module: nn.Module, replayed: bool = True) -> bool:
+    """Whether every module is known to be safe in a CUDA graph, or else in a worker thread.
 
     A graph would lose a hook, or a choice made on the host, in silence. In a worker thread, a
-    draw from torch's shared generator would not repeat.
+    draw from torch's shared generator would not repeat, but a frozen network draws nothing.
     """
-
-    def known(module: nn.Module) -> bool:
-        kind = type(module)
-        return (
-            (kind in _KNOWN_CLASSES or kind.__module__.startswith(_KNOWN_PACKAGES))
-            and getattr(module, "is_plain", True)
-            and not (module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
-        )
-
-    return all(map(known, model.modules()))
+    kind = type(module)
+    if not (kind in _KNOWN_CLASSES or kind.__module__.startswith(_KNOWN_PACKAGES)):
+        return False
+    if module._forward_hooks or module._forward_pre_hooks or module._backward_hooks:
+        return False
+    if isinstance(module, ContextualEmbedder):
+        return not (replayed or module.trainable)
+    return all(is_plain(child, replayed) for child in module.children())
 
 
 class MicroBatchRunner:

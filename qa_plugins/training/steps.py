@@ -37,7 +37,7 @@ class SteppingTrainer(RecoverableTrainer):
         if self._distributed or not (
             isinstance(self.data_loader, WindowLoader)
             and all(type(c).on_backward is TrainerCallback.on_backward for c in self._callbacks)
-            and is_plain(self.model)
+            and is_plain(self.model, replayed=self.cuda_device.type != "cpu")
         ):
             return None
         if self.cuda_device.type == "cpu":

@@ -5,6 +5,7 @@ import pytest
 import torch
 import transformers
 from allennlp.common import Params
+from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Vocabulary
 from allennlp.modules import TokenEmbedder
 from torch.nn.utils.rnn import pad_sequence
@@ -74,6 +75,18 @@ def test_a_hugging_face_encoder_is_pooled_to_our_words(sources):
     found = embedder(**inputs)[0]
     assert_close(found[0], states[0])
     assert_close(found[4], states[first : last + 1].mean(0))
+
+
+def test_fewer_layers_give_the_states_after_so_many(sources):
+    embedder, inputs = embedding("qa_transformer", sources.encoder, PAIRS[:1], num_layers=1)
+    encoded = transformers.AutoTokenizer.from_pretrained(sources.encoder)(
+        *PAIRS[0], return_tensors="pt"
+    )
+    whole = transformers.AutoModel.from_pretrained(sources.encoder)
+    states = whole(**encoded, output_hidden_states=True).hidden_states
+    assert_close(embedder(**inputs)[0, 0], states[1][0, 0])
+    with pytest.raises(ConfigurationError, match="from 1 to 2"):
+        embedding("qa_transformer", sources.encoder, PAIRS, num_layers=3)
 
 
 def test_words_that_overflow_the_encoder_are_folded_and_none_is_lost(sources):

@@ -31,6 +31,13 @@ def test_hooks_and_other_peoples_modules_are_not_replayed(tmp_path, sources):
     assert not is_plain(model)
 
 
+def test_a_frozen_language_model_runs_in_threads_but_is_not_replayed(tmp_path, sources):
+    model = build(tmp_path, "ablations/fusion_minilm", sources).model
+    assert is_plain(model, replayed=False) and not is_plain(model)
+    (folder := tmp_path / "tuned").mkdir()
+    assert not is_plain(build(folder, "transformer", sources).model, replayed=False)
+
+
 @needs_gpu
 @pytest.mark.parametrize("experiment", REPLAYED)
 def test_replayed_steps_give_the_plain_gradients(tmp_path, sources, experiment):

@@ -51,7 +51,7 @@ def test_worker_threads_give_the_plain_gradients(tmp_path, sources):
     assert_close([each.grad for each in trained], list(expected))
 
 
-@pytest.mark.parametrize("experiment", ["qanet", "fusion", "compact_squad"])
+@pytest.mark.parametrize("experiment", ["qanet", "fusion_minilm_quick", "compact_squad"])
 def test_training_in_worker_threads_repeats_bit_for_bit(tmp_path, sources, experiment):
     results = []
     for name in "ab":

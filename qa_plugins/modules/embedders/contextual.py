@@ -19,14 +19,13 @@ _LENGTH_STEP = 16
 class ContextualEmbedder(TokenEmbedder):
     """A frozen network runs once for each question and window; later epochs read the disk."""
 
-    is_plain = False  # see `passes.is_plain`: the cache, and the networks' own code, are not
     ignores_padding = True  # if not, only rows of one length are run together
 
     def __init__(
         self, network: nn.Module, width: int, trainable: bool, cache_gigabytes: float
     ) -> None:
         super().__init__()
-        self.network, self._width, self._trainable = network, width, trainable
+        self.network, self._width, self.trainable = network, width, trainable
         if not trainable:
             network.requires_grad_(False).eval()
         self._cache_gigabytes = 0 if trainable else cache_gigabytes
@@ -47,7 +46,7 @@ class ContextualEmbedder(TokenEmbedder):
     @override(check_signature=False)
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        self.network.train(mode and self._trainable)
+        self.network.train(mode and self.trainable)
         # Only once training begins: prediction sees each text once, and should leave no trace.
         self._caches |= mode and self._cache_gigabytes > 0
         return self

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
+from allennlp.common.checks import ConfigurationError
 from allennlp.modules import TokenEmbedder
 from overrides import override
 from torch import Tensor, nn
@@ -30,7 +31,8 @@ FAST_TYPES = _BERTS | {
 class TransformerEmbedder(ContextualEmbedder):
     """`model_name` is a folder, or a hub name with an optional `@revision`.
 
-    The passage is read together with its question.
+    The passage is read together with its question. With `num_layers`, only so many of the first
+    layers are kept: the last ones serve the task that the model was trained on.
     """
 
     network: Any  # one of transformers' models
@@ -40,12 +42,19 @@ class TransformerEmbedder(ContextualEmbedder):
         model_name: str,
         trainable: bool = False,
         cache_gigabytes: float = 50,
+        num_layers: int | None = None,
         serialization_dir: str | None = None,
     ) -> None:
         files = transformer_files(model_name, serialization_dir)
         config = hugging_face.stored_config(files)
         if config.model_type == "big_bird":  # or it would switch for good at its first short row
             config.attention_type = "original_full"
+        if num_layers is not None:
+            if not 0 < num_layers <= config.num_hidden_layers:
+                raise ConfigurationError(
+                    f"num_layers must be from 1 to {config.num_hidden_layers}, for {model_name}"
+                )
+            config.num_hidden_layers = num_layers
         network, width = self.build(config)
         super().__init__(network, width, trainable, cache_gigabytes)
         self.files, self._model_name = files, model_name
