@@ -1,5 +1,6 @@
 """An optimiser that gets further than Adam in a short run."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -13,11 +14,12 @@ from qa_plugins.device import compute_dtype
 _NEWTON_SCHULZ, _ITERATIONS = (3.4445, -4.775, 2.0315), 5  # as in torch.optim.Muon
 _ADAM_RMS = 0.2  # of a typical update, so that one rate serves both (Liu et al. 2025)
 _NARROWEST = 16
+_TABLES = re.compile(r"embedding|\b(pieces|positions|wte|wpe)\.")  # a sieve's and GPT-2's too
 
 
 def _is_hidden_matrix(name: str, parameter: Tensor) -> bool:
     """A lookup table's rows have nothing to do with each other, and an output layer is narrow."""
-    return parameter.dim() == 2 and min(parameter.shape) >= _NARROWEST and "embedding" not in name
+    return parameter.dim() == 2 and min(parameter.shape) >= _NARROWEST and not _TABLES.search(name)
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ def network():
     layers = {"wide": (48, 16), "tall": (16, 32), "twin": (16, 32), "output": (32, 1)}
     return nn.ModuleDict(
         {name: nn.Linear(*sizes) for name, sizes in layers.items()}
-        | {"embedding": nn.Embedding(20, 48)}
+        | {name: nn.Embedding(20, 48) for name in ("embedding", "pieces")}
     )
 
 
