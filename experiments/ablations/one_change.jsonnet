@@ -13,7 +13,7 @@
   local is(name) = $.change == name,
   assert std.member(changes, $.change) : 'change must be one of: ' + std.join(', ', changes),
 
-  questions:: 40000,  // the first so many; null trains on all
+  questions:: 64000,  // the first so many; null trains on all
   hidden:: 32,
   dropout:: 0,
   batch_size:: 32,
