@@ -5,6 +5,7 @@
     'none',
     'no_characters',
     'frozen_unknown',
+    'neither',  // no characters, and a frozen <unk>
     'no_answer_weight',
     'no_features',
     'all_features',
@@ -17,8 +18,8 @@
   hidden:: 32,
   dropout:: 0,
   batch_size:: 32,
-  character_width:: if is('no_characters') then 0 else 32,
-  train_unknown:: !is('frozen_unknown'),
+  character_width:: if is('no_characters') || is('neither') then 0 else 32,
+  train_unknown:: !is('frozen_unknown') && !is('neither'),
   no_answer_weight:: if is('no_answer_weight') then 2 else 1,
   feature_set:: if is('no_features') then 'none' else if is('all_features') then 'all' else 'match',
   verifier:: is('verifier'),
