@@ -38,7 +38,7 @@ class BuildWithHook(build_py):
 
 setup(
     name="qa_plugins",
-    version="0.4.1",
+    version="0.4.2",
     description="Extractive question answering as an AllenNLP plugin",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
